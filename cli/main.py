@@ -1,0 +1,27 @@
+"""The `tierline` command."""
+
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+from cli import commands
+from tierline.errors import TierlineError
+
+app = typer.Typer(
+    help="From a table of past loans to credit decisions that are explained, approved and on record.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in iter_modules(commands.__path__):
+    app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+
+
+def main() -> None:
+    try:
+        app()
+    except TierlineError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,1 @@
+"""The bundle: one immutable file that holds a trained model as data."""

@@ -1,0 +1,1 @@
+"""From what users send (records, frames, files) to the values that a model reads."""

@@ -1,0 +1,107 @@
+"""Validate a frame of applicants, column by column, with the functions that validate a record."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tierline.arrays import Floats, Integers
+from tierline.errors import BadTable, BadValue, FieldProblem
+from tierline.inputs.readers import Clean, accepted_range, encoder, reader
+from tierline.inputs.schema import Field
+from tierline.inputs.values import Notation
+
+
+@dataclass(slots=True)
+class Column:
+    """One field of a frame. A row with a problem holds null."""
+
+    cells: Floats
+    """The field's column of the values matrix."""
+    problems: dict[int, str]
+    _distinct: tuple[list[Clean], Integers] | None = None
+
+    def clean(self) -> list[Clean]:
+        if self._distinct is None:
+            return pl.Series(self.cells, nan_to_null=True).to_list()
+        values, positions = self._distinct
+        return [values[position] for position in positions.tolist()]
+
+
+@dataclass(slots=True)
+class Applicants:
+    """A frame after validation: a column for each field, and the problems of each refused row."""
+
+    columns: dict[str, Column]
+    problems: dict[int, list[FieldProblem]]
+
+
+def find_column(name: str, headers: Sequence[str]) -> str | None:
+    """The header that stands for `name`, whatever its letter case and outer spaces."""
+    if name in headers:
+        return name
+    matches = [header for header in headers if header.strip().casefold() == name.strip().casefold()]
+    if len(matches) > 1:
+        raise BadTable(f"The columns {' and '.join(map(repr, matches))} could both be {name}. Rename one.")
+    return matches[0] if matches else None
+
+
+def read_frame(
+    frame: pl.DataFrame, fields: Sequence[Field], required: Collection[str], notation: Notation
+) -> Applicants:
+    present = frame.columns
+    headers = {field.name: find_column(field.name, present) for field in fields}
+    if absent := [name for name, header in headers.items() if header is None and name in required]:
+        raise BadTable(f"The model needs columns that are not there: {', '.join(absent)}. Add or rename them.")
+    applicants = Applicants({}, {})
+    for field in fields:
+        header = headers[field.name]
+        if header is None:
+            applicants.columns[field.name] = Column(np.full(frame.height, np.nan), {})
+            continue
+        column = applicants.columns[field.name] = read_column(frame[header], field, notation)
+        for row, message in column.problems.items():
+            applicants.problems.setdefault(row, []).append(FieldProblem(field.name, message))
+    return applicants
+
+
+def read_column(series: pl.Series, field: Field, notation: Notation) -> Column:
+    if series.dtype.is_float():
+        series = series.fill_nan(None)
+    plain = series.dtype.is_numeric() or (series.dtype == pl.String and notation.decimal != ",")
+    if field.kind != "number" or not plain:
+        return _read_distinct(series, field, notation)
+    # Plain numbers within bounds mean what they say. Only the rest need the reader.
+    cells = series.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    low, high = accepted_range(field)
+    rest = np.flatnonzero(~((cells >= low) & (cells <= high)) & series.is_not_null().to_numpy())
+    if not len(rest):
+        return Column(cells, {})
+    others = _read_distinct(series.gather(rest), field, notation)
+    cells[rest] = others.cells
+    return Column(cells, {int(rest[row]): message for row, message in others.problems.items()})
+
+
+def _read_distinct(series: pl.Series, field: Field, notation: Notation) -> Column:
+    """Read each distinct value once."""
+    raw: list[Any]
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Null):
+        raw, positions = series.to_list(), np.arange(len(series))
+    else:
+        distinct = series.unique()
+        raw = distinct.to_list()
+        positions = series.replace_strict(distinct, range(len(raw)), return_dtype=pl.Int64).to_numpy()
+    read, encode = reader(field, notation), encoder(field)
+    values: list[Clean] = []
+    refused: dict[int, str] = {}
+    for position, value in enumerate(raw):
+        try:
+            values.append(read(value))
+        except BadValue as problem:
+            values.append(None)
+            refused[position] = str(problem)
+    cells = np.array([encode(value) for value in values], dtype=np.float64)[positions]
+    rows = np.flatnonzero(np.isin(positions, list(refused))).tolist() if refused else []
+    return Column(cells, {row: refused[positions[row]] for row in rows}, (values, positions))

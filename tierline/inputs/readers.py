@@ -1,0 +1,131 @@
+"""Check one field's value. Records and frames both go through these functions, so they cannot disagree."""
+
+import math
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tierline.errors import BadValue
+from tierline.inputs.schema import UNSEEN, Field
+from tierline.inputs.values import (
+    LARGEST_NUMBER,
+    MAX_TEXT_LENGTH,
+    Notation,
+    category_key,
+    parse_date,
+    parse_number,
+)
+
+# A checked value: a number, a category's key, a date, or null.
+Clean = float | str | date | None
+EPOCH = date(1970, 1, 1).toordinal()
+
+
+def reader(field: Field, notation: Notation) -> Callable[[Any], Clean]:
+    """Return the function that turns a raw value into a clean one, or raises `BadValue`."""
+    return {"number": _number_reader, "category": _category_reader, "date": _date_reader}[field.kind](field, notation)
+
+
+def encoder(field: Field) -> Callable[[Any], float]:
+    """Return the function that turns a clean value into its cell of the values matrix."""
+    if field.kind == "category":
+        positions = {**field.positions, None: math.nan}
+        return lambda key: positions.get(key, UNSEEN)
+    if field.kind == "date":
+        return lambda day: math.nan if day is None else float(day.toordinal() - EPOCH)
+    return lambda number: math.nan if number is None else number
+
+
+def decode(field: Field, cell: float) -> float | str | None:
+    """Turn a cell of the values matrix into a JSON value that reads back as the same cell."""
+    if math.isnan(cell):
+        return None
+    if field.kind == "category":
+        return field.categories[int(cell)]
+    if field.kind == "date":
+        return date.fromordinal(int(cell) + EPOCH).isoformat()
+    return int(cell) if cell.is_integer() else cell
+
+
+def accepted_range(field: Field) -> tuple[float, float]:
+    return (
+        -LARGEST_NUMBER if field.minimum is None else field.minimum,
+        LARGEST_NUMBER if field.maximum is None else field.maximum,
+    )
+
+
+def _checked_text(text: str) -> str:
+    if len(text) > MAX_TEXT_LENGTH:
+        raise BadValue(f"must be at most {MAX_TEXT_LENGTH:,} characters long")
+    if not text.isprintable() and any(char == "\0" or "\ud800" <= char <= "\udfff" for char in text):
+        raise BadValue("must not hold NUL or broken Unicode characters")
+    return text
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+
+
+def _finite(value: Any) -> float:
+    try:
+        number = float(value)
+    except (OverflowError, ValueError):
+        number = math.nan
+    if not -LARGEST_NUMBER <= number <= LARGEST_NUMBER:
+        raise BadValue(f"must be a finite number within ±{LARGEST_NUMBER:g}; send null if it is not known")
+    return number
+
+
+def _number_reader(field: Field, notation: Notation) -> Callable[[Any], Clean]:
+    low, high = accepted_range(field)
+
+    def read(value: Any) -> Clean:
+        if (type(value) is float or type(value) is int) and low <= value <= high:
+            return float(value)
+        if isinstance(value, str):
+            value = parse_number(_checked_text(value), notation, field.unit)
+        if value is None:
+            return None
+        if not _is_number(value):
+            raise BadValue("must be a number, or null if it is not known")
+        number = _finite(value)
+        if low <= number <= high or number in field.special_codes:
+            return number
+        raise BadValue(f"must be at least {low:g}" if number < low else f"must be at most {high:g}")
+
+    return read
+
+
+def _category_reader(field: Field, notation: Notation) -> Callable[[Any], Clean]:
+    spellings = {category: category_key(category) for category in field.categories}
+
+    def read(value: Any) -> Clean:
+        if isinstance(value, str):
+            return spellings.get(value) or category_key(_checked_text(value))
+        if value is None:
+            return None
+        if isinstance(value, bool | np.bool_):
+            return category_key(bool(value))
+        if not _is_number(value):
+            raise BadValue("must be text or a number, or null if it is not known")
+        number = _finite(value)
+        return category_key(value if isinstance(value, int) else number)
+
+    return read
+
+
+def _date_reader(field: Field, notation: Notation) -> Callable[[Any], Clean]:
+    def read(value: Any) -> Clean:
+        if isinstance(value, str):
+            return parse_date(_checked_text(value), notation)
+        if isinstance(value, datetime):
+            return value.date()
+        if value is None or isinstance(value, date):
+            return value
+        raise BadValue("must be a date, such as 2024-03-31, or null if it is not known")
+
+    return read

@@ -1,0 +1,141 @@
+"""What a model takes in.
+
+Scoring works on a *values* matrix: float64, a row per applicant and a column per *factor*. The factors are the
+scored fields in order, then the derived ones. A number stands for itself, a date is days since 1970, a category
+is its position in `Field.categories` (or `UNSEEN`), and null is NaN.
+"""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import StringConstraints, model_validator
+
+from tierline.documents import Document
+from tierline.inputs.values import Notation, category_key
+
+UNSEEN = -1.0
+
+Kind = Literal["number", "category", "date"]
+Operation = Literal["ratio", "difference", "min", "max", "sum", "months_between"]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=300, pattern=r"^[^\x00]*$")]
+
+
+class Seen(Document):
+    """What the training rows gave evidence on. A value outside it is scored, and flagged."""
+
+    nulls: bool = False
+    typical: float | None = None
+    """The median, or the position of the commonest category."""
+    low: float | None = None
+    high: float | None = None
+    """The training range with a margin. None leaves that side unwatched."""
+
+
+class Factor(Document):
+    """Something that can be a reason."""
+
+    name: Name
+    label: str = ""
+    seen: Seen = Seen()
+
+    @property
+    def title(self) -> str:
+        """The label, or else the name: `annual_income` reads "Annual income", and `PAY_0` stays as it is."""
+        if self.label or not self.name.islower():
+            return self.label or self.name
+        return self.name.replace("_", " ").capitalize()
+
+
+class Field(Factor):
+    """A key of the applicant's record. A scored field is required, and any other is optional."""
+
+    kind: Kind
+    scored: bool = True
+    protected: bool = False
+    categories: tuple[str, ...] = ()
+    special_codes: tuple[float, ...] = ()
+    """Numbers that are codes and not amounts, such as -9 for "no bureau record"."""
+    minimum: float | None = None
+    maximum: float | None = None
+    """Bounds that the modeller declared. A number outside them is refused."""
+    unit: str | None = None
+    """The unit that the book wrote beside its numbers, such as "months"."""
+    bands: tuple[float, ...] = ()
+    """Where a protected number is cut into groups. Each edge starts a group."""
+    example: bool | float | str | None = None
+    """For the example request, where no training rows give a typical value."""
+
+    @cached_property
+    def positions(self) -> dict[str | None, float]:
+        return {category_key(category): float(index) for index, category in enumerate(self.categories)}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if None in self.positions or len(self.positions) != len(self.categories):
+            raise ValueError(f"the categories of {self.name} must be distinct and not blank")
+        typical = self.seen.typical
+        if self.kind == "category" and typical is not None and typical not in self.positions.values():
+            raise ValueError(f"the typical value of {self.name} must be one of its categories")
+        if list(self.bands) != sorted(set(self.bands)):
+            raise ValueError(f"the bands of {self.name} must rise")
+        return self
+
+
+class Derived(Factor):
+    """A number computed from scored fields or from earlier derived ones."""
+
+    operation: Operation
+    sources: tuple[Name, ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        any_number = self.operation in ("min", "max", "sum")
+        if len(self.sources) < 2 or (len(self.sources) > 2 and not any_number):
+            raise ValueError(f"{self.name} needs {'two or more' if any_number else 'two'} sources")
+        return self
+
+
+class Schema(Document):
+    fields: tuple[Field, ...]
+    derived: tuple[Derived, ...] = ()
+    id_column: Name | None = None
+    notation: Notation = Notation()
+
+    @cached_property
+    def scored(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if field.scored)
+
+    @cached_property
+    def protected(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if field.protected)
+
+    @cached_property
+    def factors(self) -> tuple[Field | Derived, ...]:
+        return (*self.scored, *self.derived)
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """Each factor's column in the values matrix."""
+        return {factor.name: column for column, factor in enumerate(self.factors)}
+
+    def source_field(self, factor: Field | Derived) -> Field:
+        """The field that a factor comes from: itself, or a derived factor's first source."""
+        while isinstance(factor, Derived):
+            factor = self.factors[self.columns[factor.sources[0]]]
+        return factor
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        names = [factor.name for factor in (*self.fields, *self.derived)]
+        if len(set(names)) != len(names):
+            raise ValueError("every field and derived feature needs a name of its own")
+        if not self.scored:
+            raise ValueError("at least one field must be scored")
+        kinds: dict[str, Kind] = {field.name: field.kind for field in self.scored}
+        for derived in self.derived:
+            needed = "date" if derived.operation == "months_between" else "number"
+            for source in derived.sources:
+                if kinds.get(source) != needed:
+                    raise ValueError(f"{derived.name} reads {source}, which must be a scored {needed}")
+            kinds[derived.name] = "number"
+        return self

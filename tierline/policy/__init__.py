@@ -1,0 +1,1 @@
+"""From probabilities to a lending action: cut-offs, rules, terms and counteroffers."""

@@ -1,0 +1,1 @@
+"""The one scoring path: values, features, probabilities, tier, action, reasons."""

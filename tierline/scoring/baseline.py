@@ -1,0 +1,42 @@
+"""The average applicant, whom reasons compare with.
+
+A learner's own Shapley baseline is not the average applicant (XGBoost's is weighted by hessians, and SMOTE moves
+every learner's), so each factor's contribution is centred on the natural training rows.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from tierline.arrays import Floats
+from tierline.documents import Document
+from tierline.scoring.predictor import Predictor
+
+# A deep forest explains a few rows a second, so it gets a seeded sample. The budget counts work, not the
+# clock, so that the same recipe gives the same bundle.
+_BUDGET_MICROSECONDS = 10e6
+_FEWEST_ROWS, _MOST_ROWS = 200, 50_000
+
+
+class Baseline(Document):
+    """Each table is by direction, then by factor."""
+
+    mean: tuple[tuple[float, ...], ...]
+    best: tuple[tuple[float, ...], ...]
+    """The least adverse contribution that any training row had."""
+    rows: int
+
+    @classmethod
+    def measure(cls, predictor: Predictor, values: Floats, weights: Floats | None = None) -> Self:
+        """Measure on training rows as they were in the book, before any resampling."""
+        directions = range(len(predictor.directions))
+        affordable = _BUDGET_MICROSECONDS / (predictor.form.explaining_cost * len(directions))
+        rows = np.random.default_rng(0).permutation(len(values))[: int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))]
+        features = predictor.plan.apply(values[rows])
+        tables = [predictor.contributions(features, direction) for direction in directions]
+        row_weights = None if weights is None else weights[rows]
+        return cls(
+            mean=tuple(np.average(table, axis=0, weights=row_weights).tolist() for table in tables),
+            best=tuple(table.min(axis=0).tolist() for table in tables),
+            rows=len(rows),
+        )

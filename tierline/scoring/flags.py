@@ -1,0 +1,56 @@
+"""Find the values that a model has no evidence on."""
+
+import numpy as np
+
+from tierline.arrays import Floats, Integers, kernel
+from tierline.decision import Reason
+from tierline.inputs.derived import is_special, special_code_table
+from tierline.inputs.schema import Derived, Field, Schema
+
+NO_FLAG, UNSEEN_CATEGORY, UNEXPECTED_NULL, OUT_OF_RANGE = range(4)
+_WORDING = {
+    UNSEEN_CATEGORY: ("unseen_category", "{} is a category that the model has not seen"),
+    UNEXPECTED_NULL: ("unexpected_null", "{} is missing, which the model has not seen"),
+    OUT_OF_RANGE: ("out_of_range", "{} is far outside the range that the model has seen"),
+}
+
+
+class Flagger:
+    def __init__(self, schema: Schema) -> None:
+        self._limits = np.array([_limits(factor) for factor in schema.factors], np.float64)
+        self._special_codes = special_code_table(schema)
+        self.wording = [
+            [
+                Reason(code, schema.source_field(factor).name, text.format(factor.title))
+                for code, text in _WORDING.values()
+            ]
+            for factor in schema.factors
+        ]
+        """By factor, then by flag less one."""
+
+    def find(self, values: Floats) -> Integers:
+        """A flag, or `NO_FLAG`, for each cell."""
+        return _find(values, self._limits, self._special_codes)
+
+
+def _limits(factor: Field | Derived) -> tuple[float | None, float | None, int, int]:
+    """The lowest and highest cell with evidence, the flag outside them, and the flag for null."""
+    for_null = NO_FLAG if factor.seen.nulls else UNEXPECTED_NULL
+    if isinstance(factor, Field) and factor.kind == "category":
+        return 0, None, UNSEEN_CATEGORY, for_null
+    return factor.seen.low, factor.seen.high, OUT_OF_RANGE, for_null
+
+
+@kernel
+def _find(values: Floats, limits: Floats, special_codes: Floats) -> Integers:
+    flags = np.zeros(values.shape, np.int8)
+    for row in range(len(values)):
+        for column in range(len(limits)):
+            value = values[row, column]
+            if np.isnan(value):
+                flags[row, column] = limits[column, 3]
+            elif (value < limits[column, 0] or value > limits[column, 1]) and not is_special(
+                special_codes, column, value
+            ):
+                flags[row, column] = limits[column, 2]
+    return flags

@@ -1,0 +1,83 @@
+"""Score a frame into the columns that `tierline score` writes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from tierline.arrays import Integers
+from tierline.decision import ACTIONS, MAX_REASONS, TIERS
+from tierline.errors import BadTable
+from tierline.inputs.frames import find_column, read_frame
+from tierline.inputs.values import Notation
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tierline.scoring.model import Model
+
+
+def score_frame(model: Model, frame: Any) -> Any:
+    if isinstance(frame, pl.DataFrame):
+        return score_polars(model, frame, model.schema.notation)
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise BadTable(f"score_frame takes a pandas or Polars DataFrame, not a {type(frame).__name__}.")
+    headers = [str(header) for header in frame.columns]
+    wanted = [*model.records.names, *filter(None, [model.schema.id_column])]
+    found = {header for name in wanted if (header := find_column(name, headers))}
+    if repeated := sorted(header for header in found if headers.count(header) > 1):
+        raise BadTable(f"The frame has more than one column named {repeated[0]}. Drop or rename one.")
+    # Column by column, because pl.from_pandas needs PyArrow for anything but plain numbers.
+    columns = [_from_pandas(header, frame.iloc[:, headers.index(header)]) for header in found]
+    scored = score_polars(model, pl.DataFrame(columns), model.schema.notation)
+    result = pd.DataFrame({series.name: series.to_numpy() for series in scored}, index=frame.index)
+    return result.astype({"score": "Int64"}) if "score" in result else result
+
+
+def score_polars(model: Model, frame: pl.DataFrame, notation: Notation) -> pl.DataFrame:
+    applicants = read_frame(frame, model.fields, model.records.required, notation)
+    cells = np.column_stack([applicants.columns[field.name].cells for field in model.schema.scored])
+    names = model.rules.reads
+    clean = [applicants.columns[name].clean() for name in names]
+    facts = ({name: column[row] for name, column in zip(names, clean, strict=True)} for row in range(len(cells)))
+    assessment = model.assess(cells, model.rules.evaluate(facts, len(cells)))
+
+    texts = [reason.text for reason in model.catalogue.reasons]
+    result = pl.DataFrame(
+        {
+            "tier": _pick(TIERS, assessment.tiers),
+            "action": _pick(ACTIONS, assessment.actions),
+            **{f"p_{name}": assessment.probabilities[:, label] for label, name in enumerate(model.classes)},
+            **{f"reason_{place + 1}": _pick(texts, assessment.reasons[:, place]) for place in range(MAX_REASONS)},
+        }
+    )
+    errors = pl.repeat(None, frame.height, dtype=pl.String, eager=True).alias("error")
+    if (scores := model.scores(assessment)) is not None:
+        result = result.with_columns(score=scores)
+    if applicants.problems:
+        rows = sorted(applicants.problems)
+        errors = errors.scatter(rows, ["; ".join(map(str, applicants.problems[row])) for row in rows])
+        result = result.select(pl.when(errors.is_null()).then(pl.all()).name.keep())
+    result.insert_column(result.get_column_index(f"reason_{MAX_REASONS}") + 1, errors)
+    if model.schema.id_column and (header := find_column(model.schema.id_column, frame.columns)):
+        name = model.schema.id_column
+        result.insert_column(0, frame[header].alias(f"id_{name}" if name in result.columns else name))
+    return result
+
+
+def _pick(words: Sequence[str], positions: Integers) -> pl.Series:
+    """Position -1 picks null."""
+    return pl.Series([*words, None], dtype=pl.String).gather(positions.astype(np.int64))
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(name, column.to_numpy())
+    items = column.astype(object).where(column.notna(), None).tolist()
+    types = set(map(type, items)) - {type(None)}
+    # A mixed column keeps each value's own type, so that `True` among numbers is refused as it is in JSON.
+    return pl.Series(name, items, dtype=None if types in ({str}, {int}, {float}, {bool}) else pl.Object)

@@ -1,0 +1,1 @@
+"""Offline work: from a book and a recipe to a bundle."""
