@@ -11,13 +11,13 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from tierline.decision import Decision, Reason
+from tierline.decision import Counteroffer, Decision, Reason
 from tierline.errors import BadBundle, BadPolicy, InvalidApplicant, TierlineError
 
 if TYPE_CHECKING:
     from tierline.scoring.model import Model
 
-__all__ = ["BadBundle", "BadPolicy", "Decision", "InvalidApplicant", "Reason", "TierlineError", "load"]
+__all__ = ["BadBundle", "BadPolicy", "Counteroffer", "Decision", "InvalidApplicant", "Reason", "TierlineError", "load"]
 
 
 def load(bundle: str | os.PathLike[str], policy: str | os.PathLike[str] | None = None) -> Model:

@@ -39,3 +39,14 @@ class Decision:
     """The policy's terms for the tier, when the action is `approve` or `conditional`."""
     ignored: list[str]
     """Names in the record that this model does not know."""
+
+
+@dataclass(slots=True)
+class Counteroffer:
+    """The changes with which an application would be approved, and how it then scores."""
+
+    changes: dict[str, float | str]
+    tier: Tier
+    probabilities: dict[str, float]
+    score: int | None
+    terms: dict[str, Any] | None

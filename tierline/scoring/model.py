@@ -8,10 +8,11 @@ import numpy as np
 
 from tierline.arrays import Floats, Integers, kernel
 from tierline.bundle.contents import Bundle
-from tierline.decision import ACTIONS, TIERS, Decision
+from tierline.decision import ACTIONS, TIERS, Counteroffer, Decision
 from tierline.inputs.derived import Deriver
 from tierline.inputs.records import Applicant, RecordReader
 from tierline.policy.binding import bind
+from tierline.policy.counteroffers import Counteroffers
 from tierline.policy.document import Policy, parse_policy
 from tierline.policy.rules import Rules
 from tierline.policy.tiers import assign_tiers
@@ -52,6 +53,7 @@ class Model:
         self.rules = Rules(policy, self.fields)
         required = [field.name for field in schema.scored] + list(policy.fields)
         self.records = RecordReader(self.fields, required, schema.notation)
+        self._counteroffers = Counteroffers(policy.counteroffer, self.fields, schema.notation)
         self._deriver = Deriver(schema)
         self._flagger = Flagger(schema)
         self.catalogue = Catalogue(schema, bundle.baseline, policy.reasons, self.rules.reasons, self._flagger.wording)
@@ -68,6 +70,10 @@ class Model:
         from tierline.scoring.frames import score_frame  # Polars loads only for callers that need it.
 
         return score_frame(self, frame)
+
+    def counteroffer(self, record: Mapping[str, Any]) -> Counteroffer | None:
+        """The nearest other terms in the policy's grid that would be approved, if there are any."""
+        return self._counteroffers.nearest(self, record)
 
     def decide(self, applicants: Sequence[Applicant], *, stopped: bool = False) -> list[Decision]:
         """Decide on validated records together. With `stopped`, every action is `refer`."""

@@ -1,0 +1,137 @@
+"""Find the nearest terms that would be approved.
+
+Risk need not fall with the amount, so nothing is bisected: the policy's grid is scored outwards from what was
+asked for. Distance is the sum of each field's relative change; ties go to the first in the policy's order.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tierline.decision import ACTIONS, TIERS, Counteroffer
+from tierline.errors import BadPolicy, BadValue
+from tierline.inputs.readers import Clean, encoder, reader
+from tierline.inputs.schema import Field
+from tierline.inputs.values import Notation
+from tierline.policy.document import Adjustable
+
+if TYPE_CHECKING:
+    from tierline.inputs.records import Applicant
+    from tierline.scoring.model import Model
+
+MAX_COMBINATIONS = 10_000
+_FIRST_ROUND = 64
+
+
+@dataclass(frozen=True, slots=True)
+class _Choice:
+    raw: Any
+    clean: Clean
+    cell: float
+
+
+class _Axis:
+    """One field that the lender may change."""
+
+    def __init__(self, field: Field, adjustable: Adjustable, notation: Notation) -> None:
+        self.field = field
+        self.capped_by = adjustable.capped_by
+        self._downwards_only = adjustable.step is not None and adjustable.maximum is None
+        self._encode = encoder(field)
+        if field.kind == "date" or (field.kind == "category" and (adjustable.step or adjustable.capped_by)):
+            raise self._error("must be a number, or a category with only `values`")
+        read = reader(field, notation)
+        try:
+            pairs = [(raw, read(raw)) for raw in adjustable.values or self._steps(adjustable)]
+        except BadValue as problem:
+            raise self._error(f"has a value that is not allowed: it {problem}") from None
+        if any(clean is None or (field.categories and clean not in field.positions) for _, clean in pairs):
+            raise self._error("has a value that the model has not seen")
+        self.choices = [_Choice(_plain(raw), clean, self._encode(clean)) for raw, clean in pairs]
+
+    def around(self, asked: Clean) -> tuple[list[_Choice], list[float]]:
+        """What was asked for and then the choices, each with its distance."""
+        kept = _Choice(None, asked, self._encode(asked))
+        others = [choice for choice in self.choices if choice.clean != asked]
+        if not isinstance(asked, float):
+            # With nothing asked for, "never above it" leaves no choice.
+            others = [] if self._downwards_only else others
+            return [kept, *others], [0.0] + [1.0] * len(others)
+        choices = [kept, *(choice for choice in others if not self._downwards_only or choice.cell < asked)]
+        return choices, [abs(choice.cell - asked) / (abs(asked) or 1.0) for choice in choices]
+
+    def _steps(self, adjustable: Adjustable) -> list[float]:
+        step, lowest = adjustable.step, adjustable.minimum
+        highest = self.field.seen.high if adjustable.maximum is None else adjustable.maximum
+        if step is None or lowest is None or highest is None:
+            raise self._error("needs a maximum")
+        if not (highest - lowest) / step <= MAX_COMBINATIONS or not abs(lowest) / step < 2**53:
+            raise self._error(f"has over {MAX_COMBINATIONS:,} steps. Take a larger step, or set a maximum")
+        # Rounded, because 0.3 / 0.1 is a little under 3.
+        first, last = math.ceil(round(lowest / step, 9)), math.floor(round(highest / step, 9))
+        return [round(count * step, 9) for count in range(first, last + 1)]
+
+    def _error(self, problem: str) -> BadPolicy:
+        return BadPolicy(f"The policy's counteroffer field {self.field.name} {problem}.")
+
+
+class Counteroffers:
+    def __init__(self, adjustable: Mapping[str, Adjustable], fields: Sequence[Field], notation: Notation) -> None:
+        by_name = {field.name: field for field in fields}
+        self._axes = [_Axis(by_name[name], settings, notation) for name, settings in adjustable.items()]
+        if math.prod(len(axis.choices) for axis in self._axes) > MAX_COMBINATIONS:
+            raise BadPolicy(f"The policy's counteroffer has over {MAX_COMBINATIONS:,} combinations. Take larger steps.")
+
+    def nearest(self, model: Model, record: Mapping[str, Any]) -> Counteroffer | None:
+        applicant = model.records.read(record)
+        if not self._axes:
+            return None
+        choices, distances = zip(*(axis.around(applicant.clean[axis.field.name]) for axis in self._axes), strict=True)
+        total = sum(np.meshgrid(*distances, indexing="ij", sparse=True), start=np.zeros(1))
+        # The first is the application as it stands.
+        order = np.argsort(total, axis=None, kind="stable")[1:]
+        start, size = 0, _FIRST_ROUND
+        while start < len(order):
+            picks = np.unravel_index(order[start : start + size], total.shape)
+            for picked in self._approved(model, applicant, choices, picks):
+                changes = {name: choice.raw for name, choice in picked.items() if choice.raw is not None}
+                confirmed = model.score({**record, **changes})
+                if confirmed.action == "approve":
+                    return Counteroffer(
+                        changes, confirmed.tier, confirmed.probabilities, confirmed.score, confirmed.terms
+                    )
+            start, size = start + size, size * 2
+        return None
+
+    def _approved(
+        self, model: Model, applicant: Applicant, choices: Sequence[list[_Choice]], picks: Sequence[Any]
+    ) -> Iterator[dict[str, _Choice]]:
+        """The picked combinations that pass the model, the rules and their tier's terms, in order."""
+        cells = np.tile(applicant.cells, (len(picks[0]), 1))
+        for axis, options, positions in zip(self._axes, choices, picks, strict=True):
+            if axis.field.scored:
+                column = model.schema.columns[axis.field.name]
+                cells[:, column] = np.array([option.cell for option in options])[positions]
+        # Rules cost more than the model, so they run only on what the model approves.
+        assessment = model.assess(cells, model.rules.evaluate((), len(cells)), explain=False)
+        for row in np.flatnonzero(assessment.actions == ACTIONS.index("approve")):
+            picked = {
+                axis.field.name: options[positions[row]]
+                for axis, options, positions in zip(self._axes, choices, picks, strict=True)
+            }
+            terms = model.policy.terms.get(TIERS[assessment.tiers[row]])
+            limits = ((axis, getattr(terms, axis.capped_by)) for axis in self._axes if terms and axis.capped_by)
+            if any(limit is not None and not picked[axis.field.name].cell <= limit for axis, limit in limits):
+                continue
+            clean = applicant.clean | {name: choice.clean for name, choice in picked.items()}
+            if not model.rules.evaluate([clean], 1).any():
+                yield picked
+
+
+def _plain(value: float | str) -> float | str:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
