@@ -1,0 +1,1 @@
+"""Keys, their holders and their roles."""

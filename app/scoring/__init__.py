@@ -1,0 +1,1 @@
+"""Answer applications: live decisions, what-ifs and shadows."""

@@ -1,0 +1,34 @@
+"""The service's settings, each read from an environment variable such as `TIERLINE_DATABASE_URL`."""
+
+from typing import Annotated, Literal
+
+import pydantic
+from pydantic import BeforeValidator, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tierline.errors import TierlineError
+
+_PREFIX = "TIERLINE_"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+
+    database_url: str = pydantic.Field("sqlite:///tierline.db", repr=False)
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    max_body_bytes: PositiveInt = 16 * 2**20
+    max_upload_bytes: PositiveInt = 260 * 2**20
+    max_batch_rows: PositiveInt = 5000
+    max_failed_attempts: PositiveInt = 20
+    stale_after_seconds: PositiveFloat = 5
+    shutdown_seconds: PositiveInt = 25
+    retention_months: PositiveInt = 25
+    trusted_proxies: str = ""
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except pydantic.ValidationError as error:
+        problems = "; ".join(f"{_PREFIX}{str(item['loc'][0]).upper()}: {item['msg']}" for item in error.errors())
+        raise TierlineError(f"A setting needs correcting. {problems}.") from None

@@ -1,0 +1,1 @@
+"""What every route shares: limits, keys, JSON, problem documents, logs and metrics."""
