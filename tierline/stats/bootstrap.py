@@ -1,0 +1,91 @@
+"""Seeded 95% intervals on every metric.
+
+This is the Bayesian bootstrap: a draw gives each row a random weight instead of picking rows, so no draw loses a
+small class. Beyond 1,000 rows, rows are dealt at random into 1,000 buckets that share a weight. Buckets are
+independent as rows are, and a draw then costs the same whatever the number of rows.
+"""
+
+import numpy as np
+
+from tierline.arrays import Floats, Integers
+from tierline.stats.estimate import TAILS, Estimate
+from tierline.stats.metrics import Exact, auc, auc_from_tallies, cross_tabulate, from_tallies, measure
+
+_DRAWS = 1000
+_BUCKETS = 1000
+_SCORE_BINS_PER_CLASS = 100
+
+
+class _Resampled:
+    """Tallies with a leading axis of draws."""
+
+    def __init__(self, n_rows: int, weights: Floats | None, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+        self._n_buckets = min(n_rows, _BUCKETS)
+        self._buckets = self._random.permutation(n_rows) % self._n_buckets
+        self._weights = np.ones(n_rows) if weights is None else weights
+        self._draws = self._random.standard_exponential((_DRAWS, self._n_buckets))
+
+    def confusion(self, labels: Integers, predicted: Integers, n_classes: int) -> Floats:
+        drawn = self._tally(labels, predicted, n_classes, n_classes)
+        # One made-up row for each class that occurs, spread over the predictions (Jeffreys' prior for two
+        # classes). Without it, 5 right out of 5 would be a recall of 1 with no uncertainty.
+        rows = np.maximum(np.bincount(labels, minlength=n_classes), 1)
+        row_weight = np.bincount(labels, self._weights, n_classes) / rows
+        return drawn + self._random.standard_gamma(1 / n_classes, drawn.shape) * row_weight[:, None]
+
+    def mean(self, amounts: Floats) -> Floats:
+        sums = [np.bincount(self._buckets, weights) for weights in (self._weights * amounts, self._weights)]
+        return (self._draws @ sums[0]) / (self._draws @ sums[1])
+
+    def histograms(self, labels: Integers, scores: Floats, n_classes: int) -> Floats:
+        # Edges come from each class's own scores, so that a rare class is resolved as finely as a common one.
+        ordered = [np.sort(scores[labels == label]) for label in range(n_classes)]
+        edges = np.unique(np.concatenate([own[:: len(own) // _SCORE_BINS_PER_CLASS + 1] for own in ordered]))
+        # A score on an edge has a bin to itself, which keeps heavy ties apart from their neighbours.
+        bins = np.searchsorted(edges, scores, "left") + np.searchsorted(edges, scores, "right")
+        return self._tally(labels, bins, n_classes, 2 * len(edges) + 1)
+
+    def _tally(self, labels: Integers, columns: Integers, n_classes: int, n_columns: int) -> Floats:
+        cells = np.asarray(labels, np.int64) * n_columns + columns
+        by_bucket = cross_tabulate(self._buckets, cells, (self._n_buckets, n_classes * n_columns), self._weights)
+        return (self._draws @ by_bucket).reshape(_DRAWS, n_classes, n_columns)
+
+
+def estimate_metrics(
+    labels: Integers,
+    probabilities: Floats,
+    weights: Floats | None = None,
+    predicted: Integers | None = None,
+    seed: int = 0,
+) -> dict[str, Estimate]:
+    """What `measure` gives, each with its interval."""
+    draws = from_tallies(_Resampled(len(labels), weights, seed), labels, probabilities, predicted)
+    values = measure(labels, probabilities, weights, predicted)
+    return {name: _interval(value, draws[name]) for name, value in values.items()}
+
+
+def estimate_auc(labels: Integers, scores: Floats, weights: Floats | None = None, seed: int = 0) -> Estimate | None:
+    """None unless two classes occur."""
+    value = auc(labels, scores, weights)
+    if np.isnan(value):
+        return None
+    return _interval(value, auc_from_tallies(_Resampled(len(labels), weights, seed), labels, scores))
+
+
+def estimate_auc_gain(
+    labels: Integers, scores: Floats, rival: Floats, weights: Floats | None = None, seed: int = 0
+) -> Estimate | None:
+    """One AUC less a rival's on the same rows. Paired draws give a much narrower interval than two separate ones."""
+    value, draws = (
+        auc_from_tallies(tallies, labels, scores) - auc_from_tallies(tallies, labels, rival)
+        for tallies in (Exact(weights), _Resampled(len(labels), weights, seed))
+    )
+    return None if np.isnan(value) else _interval(float(value), draws)
+
+
+def _interval(value: float, draws: Floats) -> Estimate:
+    low, high = np.quantile(draws, TAILS)
+    if np.isnan(low):
+        return Estimate(value=value)
+    return Estimate(value=value, low=min(low, value), high=max(high, value))

@@ -1,0 +1,61 @@
+"""The groups of a protected field, the same in the validation report and in live monitoring."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from itertools import pairwise
+
+import numpy as np
+
+from tierline.arrays import Floats, Integers
+from tierline.inputs.schema import Field
+from tierline.stats.rates import FEWEST_ROWS
+
+NOT_STATED = "(not stated)"
+OTHER = "(other)"
+
+
+def group_names(field: Field) -> tuple[str, ...]:
+    """Its categories or bands, then `OTHER` (an unseen category or a special code), then `NOT_STATED`."""
+    if field.kind == "category":
+        return (*field.categories, OTHER, NOT_STATED)
+    return (*range_names(field.bands, dates=field.kind == "date"), OTHER, NOT_STATED)
+
+
+def group_positions(field: Field, cells: Floats) -> Integers:
+    """Each row's position in `group_names`, from cells as the values matrix holds them."""
+    if field.kind == "category":
+        other = len(field.categories)
+        positions = np.where(cells >= 0, cells, other)
+    else:
+        other = len(field.bands) + 1
+        positions = np.where(np.isin(cells, field.special_codes), other, np.searchsorted(field.bands, cells, "right"))
+    return np.where(np.isnan(cells), other + 1, positions).astype(np.int64)
+
+
+def reference_group(approved: Sequence[float] | Floats, rows: Sequence[float] | Floats) -> int | None:
+    """The group that others are compared with, from counts in the order of `group_names`.
+
+    It is the named group with the highest approval rate, among those with 30 rows and 5% of all rows: the best
+    of many small groups is best by luck.
+    """
+    sizes = np.asarray(rows, np.float64)[:-2]
+    eligible = sizes >= max(FEWEST_ROWS, min(0.05 * sizes.sum(), sizes.max(initial=0)))
+    if not eligible.any():
+        return None
+    return int(np.argmax(np.where(eligible, np.asarray(approved)[:-2] / np.maximum(sizes, 1), -1)))
+
+
+def range_names(edges: Sequence[float], *, dates: bool = False) -> tuple[str, ...]:
+    """Names for the ranges that `edges` make, where each edge starts one."""
+    if not edges:
+        return ("all",)
+    texts = [_date(edge) if dates else number_text(edge) for edge in edges]
+    return (f"< {texts[0]}", *(f"{low} to < {high}" for low, high in pairwise(texts)), f"≥ {texts[-1]}")
+
+
+def number_text(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 1e5 else f"{number:,.6g}"
+
+
+def _date(days: float) -> str:
+    return (date(1970, 1, 1) + timedelta(days=days)).isoformat()

@@ -1,0 +1,55 @@
+"""Rates and their ratios. Where the rows are too few to say anything, the answer is None, shown as "too few"."""
+
+import numpy as np
+from scipy import special
+
+from tierline.arrays import Floats, Integers
+from tierline.stats.estimate import TAILS, Estimate
+
+FEWEST_ROWS = 30
+_Z = float(special.ndtri(TAILS[1]))
+
+
+def rate(events: float, rows: float) -> Estimate | None:
+    """A share with its Jeffreys interval."""
+    if rows < FEWEST_ROWS:
+        return None
+    value = events / rows
+    low, high = special.betaincinv(events + 0.5, rows - events + 0.5, TAILS)
+    return Estimate(value=value, low=min(low, value), high=max(high, value))
+
+
+def weighted_rate(events: Integers, weights: Floats | None = None) -> Estimate | None:
+    """`rate`, from a 0 or 1 for each row."""
+    return rate(*effective_counts(events, weights))
+
+
+def effective_counts(events: Integers, weights: Floats | None = None) -> tuple[float, float]:
+    """The events and rows of an unweighted sample with the same rate and precision (Kish's effective size)."""
+    if weights is None:
+        return float(np.count_nonzero(events)), float(len(events))
+    if not weights.any():
+        return 0.0, 0.0
+    rows = round(float(weights.sum() ** 2 / (weights**2).sum()), 6)
+    return min(float(np.average(events, weights=weights)), 1.0) * rows, rows
+
+
+def rate_ratio(events: float, rows: float, reference_events: float, reference_rows: float) -> Estimate | None:
+    """One group's rate over a reference group's, with Katz's log interval."""
+    if min(rows, reference_rows) < FEWEST_ROWS or not reference_events:
+        return None
+    value = (events / rows) / (reference_events / reference_rows)
+    # Half an event more on each side keeps the interval finite at none and open at all.
+    hits, sizes = np.array([events, reference_events]) + 0.5, np.array([rows, reference_rows]) + 1.0
+    centre = hits[0] / sizes[0] / (hits[1] / sizes[1])
+    spread = np.exp(_Z * np.sqrt((1 / hits - 1 / sizes).sum()))
+    return Estimate(value=value, low=min(centre / spread, value), high=max(centre * spread, value))
+
+
+def jeffreys_test(pd: float, loans: float, defaults: float) -> float:
+    """The p-value of "the PD is not too low". A small one means more defaults than the PD allows.
+
+    >>> round(jeffreys_test(0.02, 1000, 30), 6)
+    0.016238
+    """
+    return float(special.betainc(defaults + 0.5, loans - defaults + 0.5, min(pd, 1.0)))
