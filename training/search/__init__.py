@@ -1,0 +1,1 @@
+"""Choose a learner's settings and fields by cross-validation."""

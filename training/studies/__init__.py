@@ -1,0 +1,1 @@
+"""The two published studies that Tierline repeats, each as recipes and a report."""
