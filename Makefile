@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PORT ?= 8000
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: demo test lint lock
+
+demo: .venv/.installed
+	$(BIN)/tierline demo --port $(PORT)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadscope
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. Pins every supported Python and platform, and names no index.
+lock:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tierline needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev,catboost,cluster]'
+	touch $@ .venv/.installed
