@@ -1,0 +1,95 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from migrations.chain_sql import POSTGRESQL, SQLITE
+
+revision = "0001"
+down_revision = None
+
+SEQ = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+TOKEN = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "chain",
+        sa.Column("seq", SEQ, autoincrement=False, nullable=False),
+        sa.Column("format", sa.SmallInteger(), nullable=False),
+        sa.Column("id", TOKEN, nullable=False),
+        sa.Column("at", TOKEN, nullable=False),
+        sa.Column("kind", TOKEN, nullable=False),
+        sa.Column("holder", TOKEN, nullable=False),
+        sa.Column("model", TOKEN, nullable=True),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("tier", TOKEN, nullable=True),
+        sa.Column("action", TOKEN, nullable=True),
+        sa.Column("subject", TOKEN, nullable=True),
+        sa.Column(
+            "segment",
+            TOKEN,
+            sa.Computed(
+                "kind || '/' || coalesce(model, '') || '/' || coalesce(CAST(version AS TEXT), '') || '/' || "
+                "coalesce(tier, '') || '/' || coalesce(action, '') || '/' || holder",
+                persisted=True,
+            ),
+            nullable=True,
+        ),
+        sa.Column("hash", sa.LargeBinary(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq", name=op.f("chain_pkey")),
+    )
+    op.create_index("chain_by_id", "chain", ["id"], unique=True)
+    op.create_index("chain_by_segment", "chain", ["segment", "id"], unique=False)
+    op.create_index(
+        "chain_by_subject",
+        "chain",
+        ["subject"],
+        unique=False,
+        sqlite_where=sa.text("subject IS NOT NULL"),
+        postgresql_where=sa.text("subject IS NOT NULL"),
+    )
+    op.create_table(
+        "chain_head", sa.Column("seq", SEQ, nullable=False), sa.Column("hash", sa.LargeBinary(), nullable=False)
+    )
+    op.create_table(
+        "erasures",
+        sa.Column("seq", SEQ, autoincrement=False, nullable=False),
+        sa.Column("erased_by", SEQ, nullable=False),
+        sa.PrimaryKeyConstraint("seq", name=op.f("erasures_pkey")),
+    )
+    op.create_table(
+        "open_referrals",
+        sa.Column("seq", SEQ, autoincrement=False, nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("seq", name=op.f("open_referrals_pkey")),
+    )
+    op.create_table(
+        "payloads",
+        sa.Column("seq", SEQ, autoincrement=False, nullable=False),
+        sa.Column("salt", TOKEN, nullable=False),
+        sa.Column("application_key", TOKEN, nullable=True),
+        sa.Column("retry_key", TOKEN, nullable=True),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq", name=op.f("payloads_pkey")),
+    )
+    op.create_index(
+        "payloads_by_application",
+        "payloads",
+        ["application_key"],
+        unique=False,
+        sqlite_where=sa.text("application_key IS NOT NULL"),
+        postgresql_where=sa.text("application_key IS NOT NULL"),
+    )
+    op.create_index(
+        "payloads_by_retry",
+        "payloads",
+        ["retry_key"],
+        unique=True,
+        sqlite_where=sa.text("retry_key IS NOT NULL"),
+        postgresql_where=sa.text("retry_key IS NOT NULL"),
+    )
+    connection = op.get_bind()
+    for statement in SQLITE if connection.dialect.name == "sqlite" else POSTGRESQL:
+        connection.exec_driver_sql(statement)
