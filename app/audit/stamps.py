@@ -1,0 +1,43 @@
+"""Ids and times. An id is a UUIDv7, so ids sort by time and one index serves look-ups and periods alike."""
+
+import random
+import time
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_VARIANT = 1 << 63
+# Apart from the global generator, which a library may seed.
+_random_bits = random.Random().getrandbits
+
+
+class Stamp(NamedTuple):
+    id: str
+    at: str
+    """RFC 3339 in UTC, to the millisecond."""
+
+
+def new_stamp(moment: datetime | None = None) -> Stamp:
+    nanoseconds = time.time_ns() if moment is None else (moment - _EPOCH) // timedelta(microseconds=1) * 1000
+    millisecond, rest = divmod(nanoseconds, 1_000_000)
+    prefix, at = _spell(millisecond)
+    tail = (_VARIANT | _random_bits(62)).to_bytes(8).hex()
+    return Stamp(f"{prefix}{rest // 245:03x}-{tail[:4]}-{tail[4:]}", at)
+
+
+def first_id_at(moment: datetime) -> str:
+    """Sorts after every id from before `moment`, and before every other. A time with no zone is in UTC."""
+    aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return _prefix(max(0, -((_EPOCH - aware) // _MILLISECOND)))
+
+
+@lru_cache(maxsize=1)
+def _spell(millisecond: int) -> tuple[str, str]:
+    at = (_EPOCH + millisecond * _MILLISECOND).isoformat(timespec="milliseconds")
+    return _prefix(millisecond), at.replace("+00:00", "Z")
+
+
+def _prefix(millisecond: int) -> str:
+    return f"{millisecond >> 16:08x}-{millisecond & 0xFFFF:04x}-7"

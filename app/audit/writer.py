@@ -1,0 +1,96 @@
+"""Commit groups of requests on one connection, and work out each request's fate when a group fails."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sqlalchemy import select
+
+from app.audit.append import append_postgresql, append_sqlite
+from app.audit.entries import Entry, Retry
+from app.audit.retries import recall
+from app.audit.tables import chain
+from app.database.connection import Database
+from app.database.errors import DatabaseUnavailable, StatementRefused
+from tierline.errors import TierlineError
+
+# None once the entries are durable, the earlier answers for a repeated request, or why nothing can be promised.
+Fate = list[bytes] | Exception | None
+
+
+class Request(NamedTuple):
+    entries: Sequence[Entry]
+    retry: Retry | None
+
+
+class Writer:
+    """For one thread.
+
+    Nothing is looked up before a write. Unique indexes refuse an id or an idempotency key that is already on
+    record, under the chain's lock, and only then does the writer find out which request it was.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._driver: Any = None
+
+    def write(self, requests: Sequence[Request]) -> list[Fate]:
+        try:
+            self._commit([entry for request in requests for entry in request.entries])
+        except DatabaseUnavailable as problem:
+            return [DatabaseUnavailable(problem.cause) for _ in requests]
+        except Exception:
+            if len(requests) == 1:
+                return [self._settle(requests[0])]
+            half = len(requests) // 2
+            return self.write(requests[:half]) + self.write(requests[half:])
+        return [None] * len(requests)
+
+    def close(self) -> None:
+        driver, self._driver = self._driver, None
+        if driver is not None:
+            with suppress(Exception):
+                driver.close()
+
+    def _commit(self, entries: Sequence[Entry]) -> None:
+        try:
+            self._try(entries)
+        except DatabaseUnavailable:
+            if self._database.file or not (self._driver and self._driver.closed):
+                raise
+            # The connection went stale, or was cut during COMMIT. If the rows exist, their ids will be refused.
+            self.close()
+            self._try(entries)
+
+    def _try(self, entries: Sequence[Entry]) -> None:
+        file = self._database.file
+        with self._database.explaining_errors():
+            if self._driver is None or (not file and self._driver.closed):
+                self._driver = None
+                self._driver = self._connect()
+            if file is None:
+                append_postgresql(self._driver, entries)
+                return
+            with file.locked(patient=True), self._driver:
+                self._driver.execute("BEGIN IMMEDIATE")
+                append_sqlite(self._driver, entries)
+
+    def _connect(self) -> Any:
+        if self._database.file:
+            return self._database.file.connect()
+        pooled = self._database.engine.raw_connection()
+        driver: Any = pooled.driver_connection
+        pooled.detach()
+        driver.autocommit = True
+        return driver
+
+    def _settle(self, request: Request) -> Fate:
+        try:
+            with self._database.read() as connection:
+                if connection.scalar(select(chain.c.seq).where(chain.c.id == request.entries[0].id)):
+                    return None
+                if request.retry and (answers := recall(connection, request.retry)):
+                    return answers
+        except TierlineError as problem:
+            return problem
+        return StatementRefused("The database refused to record this decision, so none was made.")

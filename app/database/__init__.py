@@ -1,0 +1,1 @@
+"""The service's only state: SQLite by default, PostgreSQL for several replicas."""

@@ -1,0 +1,42 @@
+"""PostgreSQL, with the time-outs that it lacks by default."""
+
+import math
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event
+
+_STATEMENT_SECONDS = 60
+
+
+def postgresql_engine(url: URL, timeout: float, **pool: int | float) -> Engine:
+    seconds = math.ceil(timeout)
+    network = {
+        "application_name": "tierline",
+        "client_encoding": "utf8",
+        "connect_timeout": seconds,
+        "keepalives_idle": seconds,
+        "keepalives_interval": 1,
+        "tcp_user_timeout": 2000 * seconds,
+    }
+    engine = create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={name: value for name, value in network.items() if name not in url.query},
+        isolation_level="READ COMMITTED",
+        pool_pre_ping=True,
+        hide_parameters=True,
+        use_native_hstore=False,
+        **pool,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute(
+            f"SET lock_timeout = {round(timeout * 1000)}; SET statement_timeout = '{_STATEMENT_SECONDS}s';"
+            f"SET idle_in_transaction_session_timeout = '{_STATEMENT_SECONDS}s'; SET TIME ZONE 'UTC'; SET jit = off;"
+            "SET default_transaction_isolation = 'read committed';"
+            # Stricter settings, which also wait for a standby, are left as they are.
+            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+        )
+        connection.commit()
+
+    return engine

@@ -1,0 +1,203 @@
+import asyncio
+import sqlite3
+import time
+from contextlib import suppress
+
+import orjson
+import pytest
+from sqlalchemy import make_url, select, text
+
+from app.audit.entries import Retry
+from app.audit.recorder import Recorder
+from app.audit.retries import KeyReused
+from app.audit.tables import chain
+from app.audit.writer import Writer
+from app.database.connection import Database
+from app.database.errors import DatabaseUnavailable, StatementRefused
+from tests.ledger import made_up_decision
+
+pytestmark = pytest.mark.anyio
+only_postgresql = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+def recorded_ids(database):
+    with database.read() as connection:
+        return list(connection.scalars(select(chain.c.id).order_by(chain.c.seq)))
+
+
+def with_key(key, body=b"{}", holder="web-shop", rows=1):
+    retry = Retry.of(holder, key, body, rows)
+    return [made_up_decision(holder=holder, retry=None if row else retry) for row in range(rows)], retry
+
+
+def answers_of(entries):
+    return [orjson.dumps(orjson.loads(entry.content)["answer"]) for entry in entries]
+
+
+async def test_a_decision_is_visible_to_others_before_its_wait_ends(database):
+    entry = made_up_decision()
+    async with Recorder(database) as recorder:
+        assert await recorder.record([entry]) is None
+
+        assert recorded_ids(database) == [entry.id]
+
+
+async def test_requests_that_wait_together_share_a_commit(database, monkeypatch):
+    groups, write = [], Writer.write
+    monkeypatch.setattr(Writer, "write", lambda self, group: groups.append(len(group)) or write(self, group))
+    entries = [made_up_decision() for _ in range(200)]
+    async with Recorder(database) as recorder:
+        with database.write():
+            waits = [recorder.record([entry]) for entry in entries]
+        await asyncio.gather(*waits)
+
+    assert len(groups) <= 2
+    assert recorded_ids(database) == [entry.id for entry in entries]
+
+
+async def test_one_bad_row_fails_its_batch_and_no_neighbour(database):
+    good = [made_up_decision() for _ in range(6)]
+    batch = [made_up_decision(), made_up_decision(applicant={"name": "MARKER"})._replace(holder=None)]
+    async with Recorder(database) as recorder:
+        with database.write():
+            waits = [recorder.record(entries) for entries in (good[:1], good[1:3], batch, good[3:])]
+        fates = await asyncio.gather(*waits, return_exceptions=True)
+
+    assert [type(fate) for fate in fates] == [type(None), type(None), StatementRefused, type(None)]
+    assert "MARKER" not in repr(fates)
+    assert recorded_ids(database) == [entry.id for entry in good]
+
+
+async def test_a_repeated_batch_gets_its_first_answers(database):
+    first, retry = with_key("k", rows=3)
+    async with Recorder(database) as recorder:
+        await recorder.record(first, retry)
+
+        assert await recorder.record(*with_key("k", rows=3)) == answers_of(first)
+    assert len(recorded_ids(database)) == 3
+
+
+async def test_a_key_belongs_to_one_body_and_one_holder(database):
+    async with Recorder(database) as recorder:
+        await recorder.record(*with_key("k"))
+
+        with pytest.raises(KeyReused):
+            await recorder.record(*with_key("k", body=b"[]"))
+        assert await recorder.record(*with_key("k", body=b"[]", holder="branch")) is None
+
+
+async def test_one_key_sent_to_two_replicas_at_once_makes_one_decision(database):
+    requests = [with_key(f"key-{n // 4}") for n in range(40)]
+    with Database(database.url) as replica:
+        async with Recorder(database) as one, Recorder(replica) as other:
+            fates = await asyncio.gather(*((one, other)[n % 2].record(*request) for n, request in enumerate(requests)))
+
+    replies = {(fate or answers_of(entries))[0] for fate, (entries, _) in zip(fates, requests, strict=True)}
+    assert sorted(orjson.loads(reply)["decision_id"] for reply in replies) == sorted(recorded_ids(database))
+    assert len(replies) == 10
+
+
+async def test_a_stalled_database_refuses_quickly_and_recovers(database):
+    with Database(database.url, timeout=0.2) as impatient:
+        async with Recorder(impatient, max_waiting_rows=3) as recorder:
+            with database.write():
+                waits = [recorder.record([made_up_decision()]) for _ in range(3)]
+                with pytest.raises(DatabaseUnavailable, match="not keeping up"):
+                    recorder.record([made_up_decision()])
+                fates = await asyncio.wait_for(asyncio.gather(*waits, return_exceptions=True), 3)
+            while recorder.waiting_rows:
+                await asyncio.sleep(0.01)
+
+            assert {type(fate) for fate in fates} == {DatabaseUnavailable}
+            assert await recorder.record([made_up_decision()]) is None
+
+
+async def test_a_caller_that_leaves_does_not_disturb_the_rest(database):
+    stays = made_up_decision()
+    async with Recorder(database) as recorder:
+        recorder.record([made_up_decision()]).cancel()
+
+        assert await recorder.record([stays]) is None
+    assert recorded_ids(database)[-1] == stays.id
+
+
+async def test_stopping_finishes_what_is_waiting(database):
+    async with Recorder(database) as recorder:
+        waits = [recorder.record([made_up_decision()]) for _ in range(50)]
+
+    assert await asyncio.gather(*waits) == [None] * 50
+    with pytest.raises(DatabaseUnavailable, match="stopping"):
+        recorder.record([made_up_decision()])
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+async def test_a_full_disk_is_unavailable_and_loses_nothing(database, monkeypatch):
+    connect = sqlite3.connect
+    with database.read() as connection:
+        limit = f"PRAGMA max_page_count = {connection.scalar(text('PRAGMA page_count')) + 10}"
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda *args, **options: connect(*args, **options).execute(limit).connection
+    )
+    small = made_up_decision()
+    async with Recorder(database) as recorder:
+        with pytest.raises(DatabaseUnavailable, match="disk is full"):
+            await recorder.record([made_up_decision() for _ in range(500)])
+        await recorder.record([small])
+
+    assert recorded_ids(database) == [small.id]
+
+
+@only_postgresql
+async def test_recording_resumes_after_postgresql_crashes(database, postgresql):
+    before, after = made_up_decision(), made_up_decision()
+    async with Recorder(database) as recorder:
+        await recorder.record([before])
+        postgresql.stop("immediate")
+        try:
+            started = time.monotonic()
+            with pytest.raises(DatabaseUnavailable):
+                await recorder.record([made_up_decision()])
+            assert time.monotonic() - started < database.timeout
+        finally:
+            postgresql.start()
+        await recorder.record([after])
+
+    assert recorded_ids(database) == [before.id, after.id]
+
+
+@only_postgresql
+async def test_a_connection_cut_during_commit_records_once(database_url, postgresql):
+    """A relay passes the write on, and hangs up in place of the reply that says it was committed."""
+    cuts = []
+
+    async def copy(reader, writer, cut):
+        with suppress(ConnectionError):
+            while (data := await reader.read(65536)) and not cut(data):
+                writer.write(data)
+        writer.close()
+
+    def cut_reply(data):
+        if b"chain_append" in data and not cuts:
+            cuts.append(data)
+            return True
+        return False
+
+    async def relay(client_reader, client_writer):
+        reader, writer = await asyncio.open_connection("127.0.0.1", postgresql.port)
+        await asyncio.gather(copy(client_reader, writer, lambda _: False), copy(reader, client_writer, cut_reply))
+
+    entries = [made_up_decision() for _ in range(3)]
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as server:
+        url = make_url(database_url).set(port=server.sockets[0].getsockname()[1]).render_as_string(False)
+        with await asyncio.to_thread(Database, url) as relayed:
+            async with Recorder(relayed) as recorder:
+                assert await recorder.record(entries) is None
+
+    assert len(cuts) == 1 and b"SELECT 1" in cuts[0]
+    with Database(database_url) as database:
+        assert recorded_ids(database) == [entry.id for entry in entries]

@@ -1,0 +1,55 @@
+"""Fixtures: a fresh, migrated database of each kind. tests/conftest.py loads this module as a plugin."""
+
+import os
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """This process's cluster. A test that stops PostgreSQL starts it again before it ends."""
+    from app.database.connection import Database
+    from tests.postgresql import Cluster, find_binaries
+
+    if find_binaries() is None:
+        message = "PostgreSQL's binaries are not installed (on Debian: apt-get install postgresql)"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+    with Cluster() as cluster:
+        Database(cluster.new_database(name="migrated")).close()
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    from app.database.connection import Database
+
+    path = tmp_path_factory.mktemp("migrated") / "tierline.db"
+    Database(f"sqlite:///{path}").close()
+    return path
+
+
+@pytest.fixture
+def sqlite_url(migrated_sqlite, tmp_path_factory):
+    return f"sqlite:///{shutil.copy(migrated_sqlite, tmp_path_factory.mktemp('database'))}"
+
+
+@pytest.fixture
+def postgresql_url(postgresql):
+    url = postgresql.new_database("migrated")
+    yield url
+    postgresql.drop_database(url)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """For one kind only: `@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)`."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def database(database_url):
+    from app.database.connection import Database
+
+    with Database(database_url) as opened:
+        yield opened
