@@ -1,0 +1,75 @@
+"""Run a recipe's search on its folds: select the fields, then tune the settings on the fields kept."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from tierline.progress import Progress, silent
+from training.learners.interface import BadLearner, Learner
+from training.preparation.folds import Fold
+from training.search.grid import Trial, adjusted, combinations, default_grid, try_grid
+from training.search.selection import Step, best_size, select_forward
+from training.search.spec import Search
+from training.search.trials import Judge
+
+
+@dataclass(frozen=True)
+class Found:
+    learner: Learner
+    """With the winning settings."""
+    factors: tuple[str, ...] | None
+    """Those kept, in the order that they were chosen. None if the search did not select."""
+    steps: Sequence[Step]
+    trials: Sequence[Trial]
+    fits: int
+    unconverged: int
+    """How many of the fits stopped at their bound on iterations."""
+    notes: tuple[str, ...]
+    """What was tried and what won, for the report."""
+
+
+def search(spec: Search, learner: Learner, folds: Iterable[Fold], seed: int, progress: Progress = silent) -> Found:
+    if learner.validates_itself:
+        raise BadLearner(
+            f"The {learner.name} learner does its own searching. Name another under [learner], or remove [search]."
+        )
+    grid = default_grid(learner) if isinstance(spec.grid, str) else spec.grid
+    on_trial = adjusted(learner, spec.trial_settings)
+    # A misspelt setting must not wait for the end of a long selection.
+    for settings in combinations(grid or {}):
+        adjusted(on_trial, settings)
+    judge = Judge(list(islice(folds, spec.max_folds)), spec.metric, seed, progress)
+
+    factors, steps, trials, notes = None, [], [], []
+    if spec.select:
+        offered = _factors(judge.folds)
+        steps = select_forward(judge, on_trial, offered, spec)
+        factors = tuple(step.factor for step in steps[: best_size(steps)])
+        notes.append(
+            f"Forward selection tried up to {len(steps)} of {len(offered)} fields and kept {len(factors)}, "
+            f"{_score(judge, steps[len(factors) - 1].merit)}: {', '.join(factors)}."
+        )
+    if grid:
+        trials = try_grid(judge, on_trial, grid, frozenset(factors) if factors else None)
+        winner = max(trials, key=lambda trial: trial.merit)
+        learner = adjusted(learner, winner.settings)
+        chosen = ", ".join(f"{name} = {json.dumps(value)}" for name, value in winner.settings.items())
+        notes.append(f"The best of {len(trials):,} settings, {_score(judge, winner.merit)}, was {chosen}.")
+    if judge.unconverged:
+        notes.append(
+            f"{judge.unconverged:,} of the search's {judge.fits:,} fits stopped at their bound before converging, and "
+            "were scored as they stood. Scale the fields, or raise the learner's iterations."
+        )
+    return Found(learner, factors, steps, trials, judge.fits, judge.unconverged, tuple(notes))
+
+
+def _factors(folds: Sequence[Fold]) -> list[str]:
+    """Those that vary in any fold, in the recipe's order."""
+    varying = {facts.factor for fold in folds for facts in fold.sample.facts}
+    return [name for name in folds[0].plan.schema.columns if name in varying]
+
+
+def _score(judge: Judge, merit: float) -> str:
+    metric = "AUC" if judge.metric == "auc" else judge.metric.replace("_", " ")
+    return f"with a mean {metric} of {abs(merit):.4f} on {len(judge.folds)} of the training folds"
