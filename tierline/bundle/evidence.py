@@ -1,16 +1,28 @@
-"""What training found out about a model: the facts that a reviewer reads. Nothing here affects a score."""
+"""What training found out about a model: the facts that a reviewer reads. Nothing here affects a score.
+
+It holds aggregates and plain text only: no applicant's row, and no markup.
+"""
+
+from typing import Annotated
 
 import pydantic
 
+from tierline.bundle.fairness_evidence import Alternatives, Fairness
+from tierline.bundle.learner_evidence import Candidate, PointsTable
+from tierline.decision import Tier
 from tierline.documents import Document
+from tierline.stats.cutoffs import CutoffTable
+from tierline.stats.estimate import Band, Drift, Estimate
+
+Curve = Annotated[tuple[tuple[float, float], ...], pydantic.Field(max_length=1000)]
 
 
-class Estimate(Document):
-    """A figure with its 95% interval."""
+class Part(Document):
+    """The training rows or the test rows."""
 
-    value: float
-    low: float | None = None
-    high: float | None = None
+    class_rows: tuple[int, ...]
+    first_date: str | None = None
+    last_date: str | None = None
 
 
 class TrainingData(Document):
@@ -19,6 +31,93 @@ class TrainingData(Document):
     rows: int
     training_rows: int
     test_rows: int
+    split: str = ""
+    weighted: bool = False
+    parts: dict[str, Part] = pydantic.Field(default_factory=dict)
+    set_aside: dict[str, int] = pydantic.Field(default_factory=dict)
+    """Rows on neither side of the split, by the reason."""
+    excluded: dict[str, str] = pydantic.Field(default_factory=dict)
+    """Columns, with the reason."""
+    notes: tuple[str, ...] = ()
+
+
+class Leak(Document):
+    """A column that may give the target away."""
+
+    column: str
+    finding: str
+    let_in_because: str | None = None
+    """The modeller's reason for scoring it. Without one, it was excluded."""
+
+
+class TierResult(Document):
+    """The test rows that the draft cut-offs put in one tier."""
+
+    tier: Tier
+    share: float
+    calibration: Band | None
+    """Of the worst class."""
+
+
+class Performance(Document):
+    """On the test rows. Curves are of the worst class against the rest."""
+
+    confusion: tuple[tuple[float, ...], ...]
+    """True classes by predicted ones."""
+    roc: Curve
+    reliability: dict[str, tuple[Band, ...]]
+    """For each class but the safest of two."""
+    tiers: tuple[TierResult, ...]
+    risk_edges: tuple[float, ...]
+    risk_shares: dict[str, tuple[float, ...]]
+    """How each class is spread between the edges."""
+
+
+class Rival(Document):
+    """The challenger or the lender's present score, on the test rows that it has a score for."""
+
+    name: str
+    rows: int
+    auc: Estimate | None
+    auc_gain: Estimate | None
+    """The bundle's AUC less the rival's, on those same rows."""
+    roc: Curve
+    metrics: dict[str, Estimate] = pydantic.Field(default_factory=dict)
+
+
+class Period(Document):
+    name: str
+    held_out: bool
+    """Whether all of its rows are test rows. Training rows count by their out-of-fold predictions."""
+    calibration: Band
+    auc: Estimate | None
+    drift: Drift
+
+
+class EffectBin(Document):
+    name: str
+    share: float
+    contribution: float | None
+    """The mean, less the average applicant's. Positive is adverse."""
+    bad_rate: float | None
+
+
+class Effect(Document):
+    factor: str
+    importance: float
+    """The mean size of its contribution, towards the worst class."""
+    bins: tuple[EffectBin, ...]
+    drift: Drift
+    """From the training rows to the test rows."""
+
+
+class Table(Document):
+    """Results whose columns vary, such as a search's."""
+
+    title: str
+    note: str = ""
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str | int | float | None, ...], ...]
 
 
 class Evidence(Document):
@@ -29,3 +128,20 @@ class Evidence(Document):
     """What an approver must be told, such as that the bundle holds training rows."""
     blockers: tuple[str, ...] = ()
     """Why the bundle may not be registered, such as a deliberate leak."""
+    out_of_fold_metrics: dict[str, float] = pydantic.Field(default_factory=dict)
+    performance: Performance | None = None
+    rivals: tuple[Rival, ...] = ()
+    periods: tuple[Period, ...] = ()
+    risk_drift: Drift | None = None
+    """From the out-of-fold predictions to the test rows'."""
+    effects: tuple[Effect, ...] = ()
+    """Largest first."""
+    explained_rows: int = 0
+    """How many training rows the effects and the proxy screen's gaps were measured on."""
+    cutoffs: CutoffTable | None = None
+    fairness: tuple[Fairness, ...] = ()
+    alternatives: Alternatives | None = None
+    leakage: tuple[Leak, ...] = ()
+    leaderboard: tuple[Candidate, ...] = ()
+    points_table: PointsTable | None = None
+    searches: tuple[Table, ...] = ()

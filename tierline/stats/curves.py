@@ -3,23 +3,12 @@
 import numpy as np
 
 from tierline.arrays import Floats, Integers
-from tierline.documents import Document
-from tierline.stats.estimate import Estimate
+from tierline.stats.estimate import Band
 from tierline.stats.metrics import Exact
 from tierline.stats.rates import effective_counts, jeffreys_test, weighted_rate
 
 _ROC_POINTS = 101
 _ROWS_PER_BAND = 30
-
-
-class Band(Document):
-    """Rows with a similar probability of an event, and how often it happened."""
-
-    rows: int
-    predicted: float
-    observed: Estimate | None
-    p_value: float
-    """Jeffreys test. Small when the probability is too low."""
 
 
 def roc_curve(events: Integers, scores: Floats, weights: Floats | None = None) -> tuple[tuple[float, float], ...]:

@@ -5,28 +5,19 @@ limit counts only when the difference is also more than chance would give.
 """
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from tierline.arrays import Floats, Integers
-from tierline.documents import Document
+from tierline.stats.estimate import Drift, DriftLevel
 from tierline.stats.rates import FEWEST_ROWS
 
 WATCH, ALERT = 0.10, 0.25
 FALSE_ALARM_RATE = 0.001
 _SMALLEST_EXPECTED_COUNT = 5
 
-DriftLevel = Literal["too few", "stable", "watch", "alert"]
 Counts = Sequence[float] | Floats | Integers
-
-
-class Drift(Document):
-    psi: float
-    p_value: float
-    """The chance of a difference this large between two samples of one population."""
-    level: DriftLevel
 
 
 def drift(expected: Counts, actual: Counts, comparisons: int = 1) -> Drift:

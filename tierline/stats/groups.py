@@ -12,6 +12,7 @@ from tierline.stats.rates import FEWEST_ROWS
 
 NOT_STATED = "(not stated)"
 OTHER = "(other)"
+_MOST_VALUES = 8
 
 
 def group_names(field: Field) -> tuple[str, ...]:
@@ -59,3 +60,12 @@ def number_text(number: float) -> str:
 
 def _date(days: float) -> str:
     return (date(1970, 1, 1) + timedelta(days=days)).isoformat()
+
+
+def default_bands(cells: Floats) -> tuple[float, ...]:
+    """Edges for a protected number that was given none: a group for each of a few values, or else quartiles."""
+    present = cells[~np.isnan(cells)]
+    edges = np.unique(present)
+    if len(edges) > _MOST_VALUES:
+        edges = np.unique(np.quantile(present, [0, 0.25, 0.5, 0.75], method="higher"))
+    return tuple(edges[1:].tolist())

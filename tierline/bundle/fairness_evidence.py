@@ -1,0 +1,78 @@
+"""What training found out about protected groups. A figure is None where the rows are too few to give it."""
+
+import pydantic
+
+from tierline.documents import Document
+from tierline.stats.estimate import Estimate
+
+FOUR_FIFTHS = 0.8
+"""An approval ratio below this is the customary sign that a disparity needs explaining."""
+
+
+class Group(Document):
+    name: str
+    rows: int
+    approval_rate: Estimate | None = None
+    approval_ratio: Estimate | None = None
+    """Over the reference group's rate."""
+    good_declined: Estimate | None = None
+    """The share of its good loans that would be declined."""
+    bad_approved: Estimate | None = None
+    mean_pd: float | None = None
+    bad_rate: Estimate | None = None
+    auc: Estimate | None = None
+
+
+class Proxy(Document):
+    factor: str
+    association: float
+    """Cramér's V with the groups, corrected for sample size: 0 is none, and 1 gives the group away."""
+    gap: float
+    """The factor's mean contribution in the least approved group, less that in the reference group."""
+
+
+class Fairness(Document):
+    """For one protected field."""
+
+    field: str
+    scored: bool
+    basis: str
+    """Which rows the groups' figures come from."""
+    reference: str | None
+    groups: tuple[Group, ...]
+    equalised_odds_gap: float | None = None
+    """The widest difference between two groups in either error rate."""
+    screened_group: str | None = None
+    """The least approved group on the training rows, which the proxy screen is about."""
+    screened_reference: str | None = None
+    predictability: float | None = None
+    """The AUC with which the other factors, together, tell those two groups apart."""
+    proxies: tuple[Proxy, ...] = ()
+
+    @property
+    def least_approved(self) -> Group | None:
+        compared = [(group.approval_ratio.value, at) for at, group in enumerate(self.groups) if group.approval_ratio]
+        return self.groups[min(compared)[1]] if compared else None
+
+
+class Alternative(Document):
+    """A recipe that was tried, judged on training folds at the approval rate of the draft cut-offs."""
+
+    name: str
+    dropped: tuple[str, ...] = ()
+    monotone: dict[str, str] = pydantic.Field(default_factory=dict)
+    auc: float
+    auc_change: Estimate | None = None
+    ratios: dict[str, Estimate]
+    """For each protected field, the least approved group's approval ratio."""
+    recipe: str
+
+    @property
+    def lowest_ratio(self) -> Estimate | None:
+        return min(self.ratios.values(), key=lambda ratio: ratio.value, default=None)
+
+
+class Alternatives(Document):
+    method: str
+    tried: tuple[Alternative, ...]
+    """The first is the recipe as it is."""

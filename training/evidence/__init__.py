@@ -1,0 +1,1 @@
+"""Gather the evidence that goes into a bundle."""
