@@ -11,7 +11,8 @@ from tierline.arrays import Floats, Integers
 from tierline.errors import BadTable, BadValue, FieldProblem
 from tierline.inputs.readers import Clean, accepted_range, encoder, reader
 from tierline.inputs.schema import Field
-from tierline.inputs.values import Notation
+from tierline.inputs.values import Notation, is_nan_word
+from tierline.tables.names import find_column
 
 
 @dataclass(slots=True)
@@ -36,16 +37,6 @@ class Applicants:
 
     columns: dict[str, Column]
     problems: dict[int, list[FieldProblem]]
-
-
-def find_column(name: str, headers: Sequence[str]) -> str | None:
-    """The header that stands for `name`, whatever its letter case and outer spaces."""
-    if name in headers:
-        return name
-    matches = [header for header in headers if header.strip().casefold() == name.strip().casefold()]
-    if len(matches) > 1:
-        raise BadTable(f"The columns {' and '.join(map(repr, matches))} could both be {name}. Rename one.")
-    return matches[0] if matches else None
 
 
 def read_frame(
@@ -98,7 +89,7 @@ def _read_distinct(series: pl.Series, field: Field, notation: Notation) -> Colum
     refused: dict[int, str] = {}
     for position, value in enumerate(raw):
         try:
-            values.append(read(value))
+            values.append(None if isinstance(value, str) and is_nan_word(value) else read(value))
         except BadValue as problem:
             values.append(None)
             refused[position] = str(problem)

@@ -16,6 +16,7 @@ from tierline.inputs.values import (
     MAX_TEXT_LENGTH,
     Notation,
     category_key,
+    is_nan_word,
     parse_date,
     parse_number,
 )
@@ -63,6 +64,8 @@ def _checked_text(text: str) -> str:
         raise BadValue(f"must be at most {MAX_TEXT_LENGTH:,} characters long")
     if not text.isprintable() and any(char == "\0" or "\ud800" <= char <= "\udfff" for char in text):
         raise BadValue("must not hold NUL or broken Unicode characters")
+    if is_nan_word(text):
+        raise BadValue("must not be NaN; send null if it is not known")
     return text
 
 
@@ -80,14 +83,26 @@ def _finite(value: Any) -> float:
     return number
 
 
+def _unit(field: Field) -> str | None:
+    """The declared unit, or else one that the field plainly has: `term_months`, or a rate typically 13.5."""
+    if field.unit is not None:
+        return field.unit
+    last_word = field.name.lower().replace(" ", "_").rpartition("_")[2].strip("()")
+    if last_word in ("years", "months", "weeks", "days"):
+        return last_word
+    is_rate = any(word in field.name.lower() for word in ("rate", "util", "pct", "percent", "apr", "dti", "ltv"))
+    return "%" if is_rate and 1 < (field.seen.typical or 0) <= 100 else None
+
+
 def _number_reader(field: Field, notation: Notation) -> Callable[[Any], Clean]:
     low, high = accepted_range(field)
+    unit = _unit(field)
 
     def read(value: Any) -> Clean:
         if (type(value) is float or type(value) is int) and low <= value <= high:
             return float(value)
         if isinstance(value, str):
-            value = parse_number(_checked_text(value), notation, field.unit)
+            value = parse_number(_checked_text(value), notation, unit)
         if value is None:
             return None
         if not _is_number(value):
@@ -126,6 +141,8 @@ def _date_reader(field: Field, notation: Notation) -> Callable[[Any], Clean]:
             return value.date()
         if value is None or isinstance(value, date):
             return value
+        if _is_number(value) and _finite(value).is_integer():
+            return parse_date(str(int(value)), notation)
         raise BadValue("must be a date, such as 2024-03-31, or null if it is not known")
 
     return read

@@ -1,0 +1,1 @@
+"""Read users' tables as they really save them, and write CSV that is safe to open in a spreadsheet."""

@@ -1,0 +1,75 @@
+"""Split the lines of a CSV, TSV or space-separated file into records."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+
+from tierline.errors import BadTable
+from tierline.tables.grid import read_grid
+from tierline.tables.header import CELL_BREAK, HEAD_ROWS, Record, count_names, split_cells
+from tierline.tables.rows import Chunk, Request
+from tierline.tables.source import Source
+
+# The rarer in ordinary text, the earlier: a file with semicolons may have a decimal comma on every line.
+_SEPARATORS = ("\t", ";", "|", ",")
+
+
+def read_delimited(request: Request, lines: Iterator[str]) -> Iterator[Chunk]:
+    head = list(islice(lines, HEAD_ROWS))
+    declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE) if head else None
+    separator = request.options.separator or (declared[1] if declared else _find_separator(request, head))
+    request.findings.separator = separator
+    return read_grid(request, _records(request.source, chain(head, lines), separator))
+
+
+def _find_separator(request: Request, head: Sequence[str]) -> str:
+    """The separator that reveals the expected names, or else gives the most lines one width."""
+    ranks = {}
+    for separator in (*_SEPARATORS, " "):
+        rows = []
+        # The wrong separator, or the end of the sample, can leave a quote open.
+        with suppress(BadTable):
+            for _, record in _records(request.source, iter(head), separator):
+                rows.append(split_cells(record))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        regular = widths[max(widths, key=lambda width: width * widths[width], default=0)]
+        if separator == " " and any(rank[1] * 2 >= regular for rank in ranks.values()):
+            regular = 0
+        names = max((count_names(row, request.expected) for row in rows), default=0)
+        ranks[separator] = (names if separator != " " or regular else 0, regular)
+    best = max(ranks, key=lambda separator: ranks[separator])
+    return best if ranks[best][1] else ","
+
+
+def _records(source: Source, lines: Iterator[str], separator: str) -> Iterator[Record]:
+    number = 0
+    for line in lines:
+        number += 1
+        if '"' in line:
+            cells, n_lines = _quoted_cells(source, line, lines, separator, number)
+            yield number, CELL_BREAK.join(cells)
+            number += n_lines - 1
+        elif separator == " ":
+            yield number, CELL_BREAK.join(line.split())
+        else:
+            yield number, line.rstrip("\n").replace(separator, CELL_BREAK)
+
+
+def _quoted_cells(source: Source, line: str, rest: Iterator[str], separator: str, number: int) -> tuple[list[str], int]:
+    """Read a record that holds quotes, and count the lines that it takes."""
+    line = (line.strip() if separator == " " else line.rstrip("\n")) + "\n"
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if not cells[-1].endswith("\n"):
+            return cells, 1
+        # Strict, because a stray quote would otherwise swallow the rows after it.
+        reader = csv.reader(chain([line], rest), delimiter=separator, skipinitialspace=True, strict=True)
+        return next(reader), reader.line_num
+    except csv.Error:
+        raise source.error(
+            f"a quote on line {number} is not closed within {csv.field_size_limit():,} characters",
+            'Close it, or write a quote inside a cell as ""',
+        ) from None

@@ -1,0 +1,148 @@
+"""The one reader for books, files to score and outcomes.
+
+    table = read_table("loans.csv.gz", Reading(decimal=","), expected=["loan_status"])
+
+Cells come back as the file wrote them. What they mean is decided by a `Field`, in `tierline.inputs.frames`.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import polars as pl
+
+from tierline.inputs.values import Notation
+from tierline.progress import Progress, silent
+from tierline.tables.delimited import read_delimited
+from tierline.tables.json_lines import read_json_lines
+from tierline.tables.notation import NotationWatch
+from tierline.tables.options import MAX_CELLS_IN_MEMORY, Reading
+from tierline.tables.parquet import read_parquet
+from tierline.tables.rows import Chunk, Findings, Request
+from tierline.tables.source import Origin, Source
+from tierline.tables.workbook import read_workbook
+
+CHUNK_CELLS = 1_000_000
+_NO_OPTIONS = Reading()
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    frame: pl.DataFrame
+    lines: pl.Series
+    """Each row's line in the file, or its row in the sheet, for messages."""
+    notation: Notation
+    """The notation in force: the options', or else the one that the file shows."""
+    fingerprint: str
+    findings: Findings
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user about every line that was left out."""
+        return self.findings.notes
+
+
+class TableStream:
+    """A file's rows in chunks, to be iterated once. There is always a first chunk, though it may have no rows.
+
+    `expected` names find the header, and their columns take that spelling. `required` ones must be there.
+    `usual` holds the notation and column names of the book that a model was trained on, for where a file is silent.
+    """
+
+    def __init__(
+        self,
+        origin: Origin,
+        options: Reading = _NO_OPTIONS,
+        *,
+        expected: Sequence[str] = (),
+        required: Collection[str] = (),
+        only_expected: bool = False,
+        usual: Reading = _NO_OPTIONS,
+        name: str | None = None,
+        chunk_cells: int = CHUNK_CELLS,
+    ) -> None:
+        self.source = Source(origin, name)
+        names = list(dict.fromkeys([*expected, *required]))
+        self._request = Request(self.source, options, names, only_expected, required, usual, chunk_cells)
+        self._watch = NotationWatch(self._request)
+        self.findings = self._request.findings
+
+    def __iter__(self) -> Iterator[Chunk]:
+        used, doubts = Notation(), frozenset[str]()
+        for chunk in self._chunks():
+            chunk.notation = self._watch.settle()
+            self._watch.check_unchanged(used, chunk.notation, doubts)
+            used, doubts = chunk.notation, self._watch.doubts
+            yield chunk
+
+    def whole(self, progress: Progress = silent) -> Table:
+        """Read everything into memory. A row that cannot be trusted is an error."""
+        frames, lines, n_rows = [], [], 0
+        for chunk in self._chunks():
+            if chunk.problems:
+                raise self.source.error(next(iter(chunk.problems.values())), "No row is left out silently")
+            n_rows += len(chunk.lines)
+            self.source.check_size(n_rows * chunk.frame.width, MAX_CELLS_IN_MEMORY, "cells")
+            frames.append(_compact(chunk.frame))
+            lines.append(chunk.lines)
+            progress("Reading rows", n_rows, self.source.n_rows)
+        if not n_rows:
+            raise self.source.error("it has column names but no rows", "Export it again")
+        frame = pl.concat(frames, how="diagonal_relaxed", rechunk=False)
+        return Table(frame, pl.concat(lines), self._watch.settle(), self.source.fingerprint, self.findings)
+
+    def _chunks(self) -> Iterator[Chunk]:
+        for position, chunk in enumerate(self._by_format()):
+            if position == 0:
+                self._check_required()
+            self._watch.look(chunk.frame)
+            yield chunk
+
+    def _by_format(self) -> Iterator[Chunk]:
+        request = self._request
+        if self.source.format != "text":
+            return read_workbook(request) if self.source.format == "workbook" else read_parquet(request)
+        lines = self.source.lines(request.options.encoding)
+        head = list(islice(lines, 5))
+        is_json = any(line.lstrip(" \t[").startswith(('{"', '{ "', "{\n")) for line in head)
+        return (read_json_lines if is_json else read_delimited)(request, chain(head, lines))
+
+    def _check_required(self) -> None:
+        found = self.findings.columns
+        if absent := [name for name in self._request.required if name not in found]:
+            cause = f"it has no column{'s' * (len(absent) > 1)} named {_some(absent)}"
+            if self.findings.headerless and not self._request.options.columns:
+                remedy = "It seems to have no header: add one, or list the names in `columns` (--columns)"
+                raise self.source.error(cause, remedy)
+            raise self.source.error(f"{cause} (it has {_some(found)})", "Add or rename what is missing")
+
+
+def read_table(
+    origin: Origin,
+    options: Reading = _NO_OPTIONS,
+    *,
+    expected: Sequence[str] = (),
+    required: Collection[str] = (),
+    only_expected: bool = False,
+    name: str | None = None,
+    progress: Progress = silent,
+) -> Table:
+    """Read a whole file, or uploaded bytes that messages call `name`. See `TableStream` for the arguments."""
+    stream = TableStream(origin, options, expected=expected, required=required, only_expected=only_expected, name=name)
+    return stream.whole(progress)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(name[:60] for name in names[:_NAMES_SHOWN]) + more
+
+
+def _compact(frame: pl.DataFrame) -> pl.DataFrame:
+    """Hold columns of long decimals as numbers, in a quarter of the memory. They cannot be ids or codes."""
+    for series in frame.select(pl.col(pl.String)):
+        if series.head(50).str.contains(r"^-?\d+\.\d{8}").any():
+            numbers = series.cast(pl.Float64, strict=False)
+            if numbers.null_count() == series.null_count():
+                frame = frame.with_columns(numbers)
+    return frame

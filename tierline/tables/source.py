@@ -1,0 +1,107 @@
+"""A file on disk or uploaded bytes: its format, its fingerprint, and its lines of text."""
+
+import gzip
+import hashlib
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Literal, cast
+
+from charset_normalizer import from_bytes
+
+from tierline.errors import BadTable
+from tierline.tables.options import MAX_FILE_BYTES, MAX_LINE_LENGTH, MAX_ROWS, MAX_UPLOAD_BYTES
+
+Origin = str | os.PathLike[str] | bytes
+Format = Literal["text", "workbook", "parquet"]
+
+_SIGNATURES: dict[bytes, Format] = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1": "parquet"}
+_BLOCK = 4 * MAX_LINE_LENGTH
+
+
+class Source:
+    """The format comes from the content, so a misleading extension does no harm."""
+
+    def __init__(self, origin: Origin, name: str | None = None) -> None:
+        self.origin = origin if isinstance(origin, bytes) else Path(origin)
+        self.name = name or ("the upload" if isinstance(origin, bytes) else os.fspath(origin))
+        self.max_bytes = MAX_UPLOAD_BYTES if isinstance(origin, bytes) else MAX_FILE_BYTES
+        if isinstance(self.origin, Path) and self.origin.exists() and not self.origin.is_file():
+            raise self.error("it is a folder or a pipe", "Give the path of a file")
+        with self._stored() as file:
+            start = file.read(4)
+            self.check_size(file.seek(0, os.SEEK_END), self.max_bytes)
+        self._zipped = start.startswith(b"\x1f\x8b")
+        self.format: Format = _SIGNATURES.get(start, "text")
+        self.n_rows: int | None = None
+        """Near enough for a progress bar, once reading has begun."""
+
+    def error(self, cause: str, remedy: str) -> BadTable:
+        return BadTable(f"Cannot read {self.name}: {cause}. {remedy}.")
+
+    def check_size(self, size: int, limit: int, unit: str = "bytes (unzipped)") -> None:
+        if size > limit:
+            raise self.error(f"it is over the limit of {limit:,} {unit}", "Split it, or leave out what is not needed")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """SHA-256 of the bytes as stored, which is what `sha256sum` prints."""
+        with self._stored() as file:
+            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+
+    def lines(self, encoding: str | None) -> Iterator[str]:
+        sample = self._survey()
+        if encoding is None:
+            match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+            encoding = "utf_8" if match is None else match.encoding
+        with self._unzipped() as file, io.TextIOWrapper(file, encoding) as text:
+            try:
+                line = text.readline(MAX_LINE_LENGTH + 1).removeprefix("\ufeff")
+                if line.count("\0") * 3 > len(line):
+                    raise UnicodeError
+                while line:
+                    if len(line) > MAX_LINE_LENGTH:
+                        self.check_size(len(line), MAX_LINE_LENGTH, "characters on a line")
+                    yield line
+                    line = text.readline(MAX_LINE_LENGTH + 1)
+            except UnicodeError:
+                raise self.error(
+                    f"it is not a workbook, a Parquet file or {encoding.replace('_', '-')} text throughout",
+                    "Save it as CSV in UTF-8, or set `encoding` in the recipe (--encoding)",
+                ) from None
+
+    def _survey(self) -> bytes:
+        """Check the limits before any work is done, and return the first lines that show the encoding."""
+        sample, size, self.n_rows = b"", 0, 0
+        with self._unzipped() as file:
+            while block := file.read(_BLOCK) + file.readline(_BLOCK):
+                size += len(block)
+                line_ends = block.count(b"\n") or block.count(b"\r")
+                self.n_rows += line_ends
+                self.check_size(size, self.max_bytes)
+                self.check_size(self.n_rows, MAX_ROWS, "rows")
+                self.check_size(0 if line_ends else len(block), _BLOCK, "bytes on a line")
+                if not sample and not block.isascii():
+                    in_utf_16 = block.startswith((b"\xff\xfe", b"\xfe\xff"))
+                    telling = (line for line in block.splitlines() if not line.isascii())
+                    sample = block[:4096] if in_utf_16 else b"\n".join(telling)
+        return sample
+
+    @contextmanager
+    def _stored(self) -> Iterator[IO[bytes]]:
+        try:
+            with io.BytesIO(self.origin) if isinstance(self.origin, bytes) else self.origin.open("rb") as file:
+                yield file
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise self.error("the gzip file is damaged or cut short", "Copy or export it again") from None
+        except OSError as problem:
+            raise self.error(str(problem.strerror or problem).lower(), "Check the path and its permissions") from None
+
+    @contextmanager
+    def _unzipped(self) -> Iterator[IO[bytes]]:
+        with self._stored() as file:
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if self._zipped else file
