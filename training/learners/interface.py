@@ -13,7 +13,7 @@ from tierline.documents import Document
 from tierline.engine.form import Form
 from tierline.errors import TierlineError
 from tierline.progress import Progress, silent
-from tierline.scoring.link import Link
+from tierline.scoring.link import Link, LinkKind
 from tierline.scoring.points import Scale
 from training.learners.sample import Sample
 
@@ -31,6 +31,10 @@ class Wants:
     categories: Literal["one_hot", "codes"] = "one_hot"
     """`codes` is one `Lookup` of 0, 1, 2..., missing for null and unseen. Such a learner bins raw values itself,
     so it takes no scaling, transform or interpolated rows."""
+
+
+RAW_NUMBERS = Wants(impute=False, scale=False)
+RAW_VALUES = Wants(impute=False, scale=False, categories="codes")
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,15 @@ class Learner(Document, ABC):
 
     @abstractmethod
     def _fit(self, sample: Sample, run: Run) -> Fitted: ...
+
+
+def logit_link(n_classes: int) -> Link:
+    """The link for a library that gives one log-odds for two classes, and a logit each for three."""
+    return link_to(n_classes, "logit" if n_classes == 2 else "softmax")
+
+
+def link_to(n_classes: int, kind: LinkKind) -> Link:
+    return Link.model_validate({"kind": kind, "n_classes": n_classes})
 
 
 @cache

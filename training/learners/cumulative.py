@@ -1,0 +1,63 @@
+"""Ordered classes as two-class problems: for each class but the safest, "this class or a worse one"."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from tierline.arrays import Features, Floats
+from tierline.engine.form import Form
+from tierline.engine.weighted_sum import Part, WeightedSum
+from tierline.scoring.link import Link
+from training.learners.interface import Fitted, link_to
+from training.learners.sample import Sample
+
+
+def splits_of(sample: Sample) -> list[Sample]:
+    return [sample.at_least(label) for label in range(1, sample.n_classes)]
+
+
+def cumulative_link(n_classes: int) -> Link:
+    return link_to(n_classes, "logit" if n_classes == 2 else "cumulative")
+
+
+def class_probabilities(at_least: Floats) -> Floats:
+    """From each split's probability. Where separately fitted splits cross, the worse one gives way."""
+    return -np.diff(np.minimum.accumulate(at_least, axis=1), prepend=1.0, append=0.0)
+
+
+def merge_thresholds(tables: Iterable[Mapping[int, Floats]]) -> dict[int, Floats]:
+    merged: dict[int, Floats] = {}
+    for table in tables:
+        for feature, values in table.items():
+            merged[feature] = np.union1d(merged.get(feature, []), values)
+    return merged
+
+
+def join_splits(splits: Sequence[Fitted]) -> Fitted:
+    """One model from a fit to each of `splits_of`, whose forms give log-odds."""
+    return splits[0] if len(splits) == 1 else _Cumulative(splits)
+
+
+class _Cumulative(Fitted):
+    def __init__(self, splits: Sequence[Fitted]) -> None:
+        self.splits = splits
+        self.converged = all(split.converged for split in splits)
+
+    def probabilities(self, features: Features) -> Floats:
+        return class_probabilities(np.column_stack([split.probabilities(features)[:, 1] for split in self.splits]))
+
+    def staged(self, features: Features, sizes: Sequence[int]) -> list[Floats]:
+        by_size = zip(*(split.staged(features, sizes) for split in self.splits), strict=True)
+        return [class_probabilities(np.column_stack([table[:, 1] for table in tables])) for tables in by_size]
+
+    def export(self) -> tuple[Form, Link]:
+        forms = [split.export()[0] for split in self.splits]
+        parts = [Part(form, mixing[None]) for form, mixing in zip(forms, np.eye(len(forms)), strict=True)]
+        return WeightedSum(parts, forms[0].n_features), cumulative_link(len(forms) + 1)
+
+    def thresholds(self) -> Mapping[int, Floats]:
+        return merge_thresholds(split.thresholds() for split in self.splits)
+
+    def importances(self) -> Mapping[str, Floats]:
+        tables = [split.importances() for split in self.splits]
+        return {kind: np.mean([table[kind] for table in tables], axis=0) for kind in tables[0]}
