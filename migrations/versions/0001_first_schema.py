@@ -50,6 +50,14 @@ def upgrade() -> None:
         sqlite_where=sa.text("subject IS NOT NULL"),
         postgresql_where=sa.text("subject IS NOT NULL"),
     )
+    op.create_index(
+        "chain_follow_ups",
+        "chain",
+        ["kind", "seq"],
+        unique=False,
+        sqlite_where=sa.text("subject IS NOT NULL"),
+        postgresql_where=sa.text("subject IS NOT NULL"),
+    )
     op.create_table(
         "chain_head", sa.Column("seq", SEQ, nullable=False), sa.Column("hash", sa.LargeBinary(), nullable=False)
     )
