@@ -1,0 +1,1 @@
+"""Offline, printable HTML reports, rendered from data."""
