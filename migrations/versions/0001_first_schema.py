@@ -14,6 +14,13 @@ TOKEN = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.create_table(
+        "bundles",
+        sa.Column("sha256", TOKEN, nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("bundles_pkey")),
+    )
+    op.create_table(
         "chain",
         sa.Column("seq", SEQ, autoincrement=False, nullable=False),
         sa.Column("format", sa.SmallInteger(), nullable=False),
@@ -68,6 +75,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("seq", name=op.f("erasures_pkey")),
     )
     op.create_table(
+        "keys",
+        sa.Column("id", TOKEN, nullable=False),
+        sa.Column("digest", TOKEN, nullable=False),
+        sa.Column("holder", TOKEN, nullable=False),
+        sa.Column("role", TOKEN, nullable=False),
+        sa.Column("issuers", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ends_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("keys_pkey")),
+        sa.UniqueConstraint("digest", name=op.f("keys_unique_digest")),
+    )
+    op.create_table(
+        "models",
+        sa.Column("name", TOKEN, nullable=False),
+        sa.Column("live_version", sa.Integer(), nullable=True),
+        sa.Column("stopped", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("models_pkey")),
+    )
+    op.create_table(
         "open_referrals",
         sa.Column("seq", SEQ, autoincrement=False, nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
@@ -97,6 +123,36 @@ def upgrade() -> None:
         unique=True,
         sqlite_where=sa.text("retry_key IS NOT NULL"),
         postgresql_where=sa.text("retry_key IS NOT NULL"),
+    )
+    op.create_table(
+        "shadow_results",
+        sa.Column("decision_seq", SEQ, autoincrement=False, nullable=False),
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("model", TOKEN, nullable=False),
+        sa.Column("tier", TOKEN, nullable=True),
+        sa.Column("action", TOKEN, nullable=True),
+        sa.Column("risk", sa.Double(), nullable=True),
+        sa.Column("champion_tier", TOKEN, nullable=False),
+        sa.Column("champion_action", TOKEN, nullable=False),
+        sa.Column("champion_risk", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("decision_seq", "version", name=op.f("shadow_results_pkey")),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("model", TOKEN, nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("status", TOKEN, nullable=False),
+        sa.Column("bundle_sha256", TOKEN, nullable=False),
+        sa.Column("policy_sha256", TOKEN, nullable=False),
+        sa.Column("registered_by", TOKEN, nullable=False),
+        sa.Column("registrant_issuers", sa.JSON(), nullable=False),
+        sa.Column("review_by", sa.Date(), nullable=True),
+        sa.Column("shadowed_through", SEQ, nullable=True),
+        sa.Column("inputs", sa.JSON(), nullable=False),
+        sa.Column("policy", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["bundle_sha256"], ["bundles.sha256"], name=op.f("versions_bundle_sha256_fkey")),
+        sa.ForeignKeyConstraint(["model"], ["models.name"], name=op.f("versions_model_fkey")),
+        sa.PrimaryKeyConstraint("model", "number", name=op.f("versions_pkey")),
     )
     connection = op.get_bind()
     for statement in SQLITE if connection.dialect.name == "sqlite" else POSTGRESQL:
