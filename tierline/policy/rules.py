@@ -24,6 +24,7 @@ from tierline.inputs.values import Notation, category_key
 from tierline.policy.document import Policy, Rule
 
 MAX_RULE_NESTING = 20
+MAX_RULE_OPERATORS = 100
 BOOLEAN_CATEGORIES = ("false", "true")
 
 _TOKEN = re.compile(
@@ -54,7 +55,7 @@ class _CompiledRule:
             for match in _TOKEN.finditer(rule.when)
             if match.lastgroup != "comment"
         ]
-        self._check_nesting(tokens)
+        self._check_size(tokens)
         self.reads = {name: self._field(name, fields, policy) for name in self._variables(tokens)}
         self._check_comparisons(tokens)
         try:
@@ -75,7 +76,10 @@ class _CompiledRule:
     def _error(self, problem: str) -> BadPolicy:
         return BadPolicy(f"The rule {self.rule.code} {problem}.")
 
-    def _check_nesting(self, tokens: Sequence[_Token]) -> None:
+    def _check_size(self, tokens: Sequence[_Token]) -> None:
+        # The library parses and evaluates by recursion, and a long chain of operators is as deep as brackets.
+        if sum(token.kind == "sign" and token.text not in "()[]," for token in tokens) > MAX_RULE_OPERATORS:
+            raise self._error(f"has more than {MAX_RULE_OPERATORS} operators. Split it into several")
         depth = 0
         for token in tokens:
             depth += (token.text in "([{") - (token.text in ")]}")
