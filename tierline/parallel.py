@@ -24,6 +24,7 @@ _JOBS_AHEAD_PER_THREAD = 4
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _inside_job: ContextVar[bool] = ContextVar("inside_job", default=False)
 _seconds_worked_here = 0.0
+_processes_wanted = False
 
 
 class ClusterError(TierlineError):
@@ -36,7 +37,7 @@ def in_parallel(function: Callable[[Job], Result], jobs: Iterable[Job], *, long:
     Starting processes takes seconds, so jobs run right here until they have taken as long, unless they are known
     to be `long`. A job that itself calls this runs its own jobs one by one.
     """
-    global _seconds_worked_here
+    global _seconds_worked_here, _processes_wanted
     jobs = iter(jobs)
     if _inside_job.get():
         yield from map(function, jobs)
@@ -44,7 +45,7 @@ def in_parallel(function: Callable[[Job], Result], jobs: Iterable[Job], *, long:
     if (client := _cluster.get()) is not None:
         yield from _on_workers(client, (partial(_run, function, job) for job in jobs))
         return
-    if not long and _seconds_worked_here < _SECONDS_TO_START_PROCESSES:
+    if not (long or _processes_wanted):
         for job in jobs:
             started = time.perf_counter()
             result = _run(function, job)
@@ -55,6 +56,8 @@ def in_parallel(function: Callable[[Job], Result], jobs: Iterable[Job], *, long:
         else:
             return
     from joblib import Parallel, delayed
+
+    _processes_wanted = True
 
     # Left to itself, joblib writes large arrays to a shared temporary folder, and these are applicants' data.
     pool = Parallel(n_jobs=-1, return_as="generator", batch_size=1, max_nbytes=None)

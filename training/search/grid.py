@@ -34,6 +34,7 @@ DEFAULT_GRIDS: dict[str, Grid] = {
 class Trial:
     settings: dict[str, Any]
     merit: float
+    """Minus infinity if it could not be fitted."""
 
 
 def default_grid(learner: Learner) -> Grid:
@@ -69,4 +70,5 @@ def try_grid(judge: Judge, learner: Learner, grid: Grid, factors: frozenset[str]
         fits.append(Fit(learners[stages.index(max(stages)) if stages else 0], factors, stages))
     merits = np.empty(len(candidates))
     merits[np.concatenate(list(sharing.values()))] = judge.merits(fits, "Searching the grid")
+    judge.require_any(merits)
     return [Trial(*pair) for pair in zip(candidates, merits.tolist(), strict=True)]

@@ -1,9 +1,10 @@
 """Run a recipe's search on its folds: select the fields, then tune the settings on the fields kept."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from tierline.progress import Progress, silent
 from training.learners.interface import BadLearner, Learner
@@ -11,7 +12,7 @@ from training.preparation.folds import Fold
 from training.search.grid import Trial, adjusted, combinations, default_grid, try_grid
 from training.search.selection import Step, best_size, select_forward
 from training.search.spec import Search
-from training.search.trials import Judge
+from training.search.trials import Judge, Tally
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,8 @@ class Found:
     """Those kept, in the order that they were chosen. None if the search did not select."""
     steps: Sequence[Step]
     trials: Sequence[Trial]
-    fits: int
-    unconverged: int
-    """How many of the fits stopped at their bound on iterations."""
+    winner: dict[str, Any]
+    tally: Tally
     notes: tuple[str, ...]
     """What was tried and what won, for the report."""
 
@@ -41,7 +41,7 @@ def search(spec: Search, learner: Learner, folds: Iterable[Fold], seed: int, pro
         adjusted(on_trial, settings)
     judge = Judge(list(islice(folds, spec.max_folds)), spec.metric, seed, progress)
 
-    factors, steps, trials, notes = None, [], [], []
+    factors, steps, trials, winner, notes = None, [], [], {}, []
     if spec.select:
         offered = _factors(judge.folds)
         steps = select_forward(judge, on_trial, offered, spec)
@@ -52,16 +52,22 @@ def search(spec: Search, learner: Learner, folds: Iterable[Fold], seed: int, pro
         )
     if grid:
         trials = try_grid(judge, on_trial, grid, frozenset(factors) if factors else None)
-        winner = max(trials, key=lambda trial: trial.merit)
-        learner = adjusted(learner, winner.settings)
-        chosen = ", ".join(f"{name} = {json.dumps(value)}" for name, value in winner.settings.items())
-        notes.append(f"The best of {len(trials):,} settings, {_score(judge, winner.merit)}, was {chosen}.")
-    if judge.unconverged:
-        notes.append(
-            f"{judge.unconverged:,} of the search's {judge.fits:,} fits stopped at their bound before converging, and "
+        best = max(trials, key=lambda trial: trial.merit)
+        winner = best.settings
+        chosen = ", ".join(f"{name} = {json.dumps(value)}" for name, value in winner.items())
+        notes.append(f"The best of {len(trials):,} settings, {_score(judge, best.merit)}, was {chosen}.")
+    notes += _troubles(judge.tally)
+    return Found(adjusted(learner, winner), factors, steps, trials, winner, judge.tally, tuple(notes))
+
+
+def _troubles(tally: Tally) -> Iterator[str]:
+    if tally.unconverged:
+        yield (
+            f"{tally.unconverged:,} of the search's {tally.fits:,} fits stopped at their bound before converging, and "
             "were scored as they stood. Scale the fields, or raise the learner's iterations."
         )
-    return Found(learner, factors, steps, trials, judge.fits, judge.unconverged, tuple(notes))
+    if tally.refusals:
+        yield f"{len(tally.refusals):,} fits failed, which ruled their candidates out. {tally.refusals[0]}"
 
 
 def _factors(folds: Sequence[Fold]) -> list[str]:

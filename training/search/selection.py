@@ -27,6 +27,8 @@ def select_forward(judge: Judge, learner: Learner, factors: Sequence[str], spec:
         chosen = frozenset(step.factor for step in steps)
         fits = [Fit(learner, chosen | {factor}) for factor in remaining]
         merits = judge.merits(fits, f"Selecting field {len(steps) + 1} of up to {most}")
+        if not steps:
+            judge.require_any(merits)
         steps.append(Step(remaining.pop(int(merits.argmax())), float(merits.max())))
         if spec.patience and len(steps) - best_size(steps) >= spec.patience:
             break

@@ -1,7 +1,7 @@
 """Score candidates on prepared folds, with as few fits as will do."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -11,9 +11,10 @@ from tierline.arrays import Floats
 from tierline.parallel import in_parallel
 from tierline.progress import Progress
 from tierline.stats.metrics import auc, confusion_matrix, from_confusion, log_loss
-from training.learners.interface import Learner, Run
+from training.learners.interface import BadLearner, Learner
 from training.learners.sample import Sample
 from training.preparation.folds import Fold
+from training.search.refits import Refitter
 from training.search.spec import Metric
 
 # A job carries its fold with it, so fits on few rows go together.
@@ -31,13 +32,25 @@ class Fit:
 
 
 @dataclass
+class Tally:
+    fits: int = 0
+    unconverged: int = 0
+    refusals: list[str] = field(default_factory=list)
+    """Why, for each fit that the learner could not make. Its candidates are out of the running."""
+
+    def add(self, other: "Tally") -> None:
+        self.fits += other.fits
+        self.unconverged += other.unconverged
+        self.refusals += other.refusals
+
+
+@dataclass(frozen=True)
 class Judge:
     folds: Sequence[Fold]
     metric: Metric
     seed: int
     progress: Progress
-    fits: int = 0
-    unconverged: int = 0
+    tally: Tally = field(default_factory=Tally)
 
     def merits(self, fits: Sequence[Fit], step: str) -> Floats:
         """Each candidate's mean over the folds. Higher is better, so a log loss is negated."""
@@ -46,43 +59,49 @@ class Judge:
         jobs = [(fold.sample, fold.held, batch) for fold in self.folds for batch in batches]
         results = in_parallel(partial(_run_batch, self.metric, self.seed), jobs)
         merits: list[float] = []
-        done, total = 0, len(fits) * len(self.folds)
-        self.progress(step, done, total)
-        for (_, _, batch), (found, unconverged) in zip(jobs, results, strict=True):
+        before, total = self.tally.fits, len(fits) * len(self.folds)
+        self.progress(step, 0, total)
+        for found, tally in results:
             merits += found
-            self.unconverged += unconverged
-            done += len(batch)
-            self.progress(step, done, total)
-        self.fits += total
+            self.tally.add(tally)
+            self.progress(step, self.tally.fits - before, total)
         # A fold whose held rows are all of one class has no AUC.
         return np.nanmean(np.reshape(merits, (len(self.folds), -1)).T.copy(), axis=1)
 
+    def require_any(self, merits: Floats) -> None:
+        if not np.isfinite(merits).any():
+            cause = self.tally.refusals[-1] if self.tally.refusals else "Scale the fields, or try other settings."
+            raise BadLearner(f"No candidate of the search could be fitted on every fold. {cause}")
 
-def _run_batch(metric: Metric, seed: int, job: tuple[Sample, Sample, Sequence[Fit]]) -> tuple[list[float], int]:
+
+def _run_batch(metric: Metric, seed: int, job: tuple[Sample, Sample, Sequence[Fit]]) -> tuple[list[float], Tally]:
     sample, held, fits = job
+    refitter, tally = Refitter(sample, seed), Tally(len(fits))
+    mix = np.bincount(sample.labels, sample.row_weights, sample.n_classes) / sample.row_weights.sum()
     answers: list[Floats] = []
-    unconverged = 0
     # Plans make only finite numbers or deliberate gaps, and learners have checked their own settings.
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         for fit in fits:
-            found, converged = _probabilities(fit, sample, held, seed)
-            answers += found
-            unconverged += not converged
+            columns = [at for at, facts in enumerate(sample.facts) if not fit.factors or facts.factor in fit.factors]
+            if not columns:
+                # These factors do not vary in this fold, which leaves the class mix as all that can be learnt.
+                answers += _same_for_all(mix, held, fit)
+                continue
+            try:
+                fitted = refitter.fit(fit.learner, columns)
+            except BadLearner as refusal:
+                tally.refusals.append(str(refusal))
+                answers += _same_for_all(mix * np.nan, held, fit)
+                continue
+            features = held.features.take(columns, axis=1)
+            answers += fitted.staged(features, fit.stages) if fit.stages else [fitted.probabilities(features)]
+            tally.unconverged += not fitted.converged
     merits = zip(answers, _merits(metric, held, answers), strict=True)
-    return [merit if np.isfinite(answer).all() else -np.inf for answer, merit in merits], unconverged
+    return [merit if np.isfinite(answer).all() else -np.inf for answer, merit in merits], tally
 
 
-def _probabilities(fit: Fit, sample: Sample, held: Sample, seed: int) -> tuple[list[Floats], bool]:
-    if fit.factors is not None:
-        columns = [column for column, facts in enumerate(sample.facts) if facts.factor in fit.factors]
-        sample, held = sample.columns(columns), held.columns(columns)
-    if not sample.facts:
-        # These factors do not vary in this fold, which leaves the class mix as all that can be learnt.
-        mix = np.bincount(sample.labels, sample.row_weights, sample.n_classes)
-        return [np.tile(mix / mix.sum(), (len(held.labels), 1))] * max(1, len(fit.stages)), True
-    fitted = fit.learner.fit(sample, Run(seed))
-    found = fitted.staged(held.features, fit.stages) if fit.stages else [fitted.probabilities(held.features)]
-    return found, fitted.converged
+def _same_for_all(probabilities: Floats, held: Sample, fit: Fit) -> list[Floats]:
+    return [np.tile(probabilities, (len(held.labels), 1))] * max(1, len(fit.stages))
 
 
 def _merits(metric: Metric, held: Sample, answers: Sequence[Floats]) -> Iterator[float]:
