@@ -1,0 +1,1 @@
+"""Draft a recipe from a book, and screen its columns for leakage."""

@@ -1,0 +1,67 @@
+"""Run the tests, the surest first."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from tierline.arrays import Floats, Integers
+from training.drafting.leakage import alone, relatives, together
+from training.drafting.leakage.evidence import Candidate, Contrast, Suspect
+
+_FEWEST_OF_A_SIDE = 10
+_OUTCOME_BAR = 0.9
+# Tiers are often assigned from the application itself, so honest columns predict them better than they do defaults.
+_TIERS_BAR = 0.95
+_MOST_GROUPS = 10
+_SOME_POWER = 0.55
+
+
+def screen(columns: Sequence[Candidate], labels: Integers, dates: Floats | None = None) -> list[Suspect]:
+    """The suspects, in the columns' order. `labels` count from 0, safest first, and `dates` are of origination."""
+    found: dict[str, Suspect] = {}
+    if dates is not None:
+        _add(found, (alone.dated_later(column, dates) for column in columns))
+    cuts = [(labels > 0, ("good", "bad"), _OUTCOME_BAR)]
+    if labels.max(initial=0) > 1:
+        cuts = [(labels > 0, ("low", "medium or high"), _TIERS_BAR), (labels > 1, ("lower", "high"), _TIERS_BAR)]
+    contrasts = [
+        Contrast(columns, worse, words, bar)
+        for worse, words, bar in cuts
+        if np.bincount(worse, minlength=2).min() >= _FEWEST_OF_A_SIDE
+    ]
+    for contrast in contrasts:
+        _from_data(columns, contrast, found)
+    # A telling name needs some support: from its own column, or from a book that is known to hold later facts.
+    tainted = bool(found)
+    for column in _others(columns, found):
+        supported = any(contrast.reaches(contrast.power[column.name], _SOME_POWER) for contrast in contrasts)
+        if (tainted or supported) and alone.named_later(column.name):
+            support = "it predicts the target" if supported else "the book holds other columns from that time"
+            finding = f"Its name speaks of the time after the decision, and {support}."
+            found[column.name] = Suspect(column.name, "name", finding)
+    return [found[column.name] for column in columns if column.name in found]
+
+
+def _from_data(columns: Sequence[Candidate], contrast: Contrast, found: dict[str, Suspect]) -> None:
+    _add(found, (alone.gives_away(column, contrast) for column in _others(columns, found)))
+    suspects, yardsticks = together.ratios_and_differences(_others(columns, found), contrast)
+    _add(found, suspects)
+    if found:
+        _add(found, [relatives.remeasured(column, columns, contrast) for column in _others(columns, found)])
+        _add(found, [relatives.cliff(column, contrast) for column in _others(columns, found)])
+        for total in [column for column in columns if column.name in found]:
+            _add(found, relatives.parts(total, columns, yardsticks, contrast))
+    for _ in range(_MOST_GROUPS):
+        if not (group := together.smallest_group(_others(columns, found), contrast)):
+            break
+        _add(found, group)
+
+
+def _others(columns: Sequence[Candidate], found: dict[str, Suspect]) -> list[Candidate]:
+    return [column for column in columns if column.name not in found]
+
+
+def _add(found: dict[str, Suspect], suspects: Iterable[Suspect | None]) -> None:
+    for suspect in suspects:
+        if suspect is not None:
+            found.setdefault(suspect.column, suspect)
