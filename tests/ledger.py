@@ -1,6 +1,7 @@
 """Made-up decisions, for tests of the record that need no model."""
 
 import orjson
+from sqlalchemy import text
 
 from app.audit.append import append
 from app.audit.entries import seal_decision
@@ -36,3 +37,15 @@ def store(database, entries):
     with database.write() as connection:
         append(connection, entries)
     return entries
+
+
+def tamper(database, *statements):
+    """Change the record as the database's owner could: with its triggers out of the way."""
+    with database.write(exclusive=False) as connection:
+        if database.file:
+            triggers = connection.execute(text("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")).all()
+            before, after = [f"DROP TRIGGER {name}" for name, _ in triggers], [sql for _, sql in triggers]
+        else:
+            before, after = ["SET LOCAL session_replication_role = replica"], []
+        for statement in (*before, *statements, *after):
+            connection.execute(text(statement) if isinstance(statement, str) else statement)

@@ -1,6 +1,8 @@
 """Governance acts: who did what and why, on the same chain as the decisions."""
 
+import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +14,7 @@ from app.audit.append import append
 from app.audit.entries import DECISION, WHAT_IF, seal
 from app.audit.pages import Search, find_ids
 from app.audit.stamps import new_stamp
+from app.audit.stream import batched
 from app.audit.tables import chain
 
 
@@ -71,11 +74,21 @@ def list_acts(
     limit: int = 1000,
 ) -> list[Act]:
     """The latest acts, newest first. `before` is the id of the last act of the previous page."""
-    search = Search(kinds, (DECISION, WHAT_IF), model=model, version=version, holder=holder, before=before)
-    ids = find_ids(connection, search, limit)
-    rows = connection.execute(select(chain.c.seq, chain.c.body).where(chain.c.id.in_(ids)).order_by(chain.c.id.desc()))
-    return [read_act(*row) for row in rows]
+    return find_acts(connection, Search(kinds, model=model, version=version, holder=holder, before=before), limit)
+
+
+def find_acts(connection: Connection, search: Search, limit: int) -> list[Act]:
+    ids = find_ids(connection, replace(search, except_kinds=(*search.except_kinds, DECISION, WHAT_IF)), limit)
+    query = select(chain.c.seq, chain.c.body).order_by(chain.c.id.desc())
+    return [read_act(*row) for part in batched(ids) for row in connection.execute(query.where(chain.c.id.in_(part)))]
 
 
 def read_act(seq: int, body: bytes) -> Act:
     return Act(seq=seq, **orjson.loads(body))
+
+
+def without_id(reason: str, application_id: str | None) -> str:
+    """A reason stays on the chain for good, and people write "A-1042 asked to be forgotten"."""
+    if not application_id:
+        return reason
+    return re.sub(rf"(?<![^\W_]){re.escape(application_id)}(?![^\W_])", "[application]", reason, flags=re.IGNORECASE)

@@ -16,7 +16,9 @@ from app.errors import Invalid
 
 FORMAT = 1
 GENESIS = bytes(32)
-DECISION, WHAT_IF = "decision", "what_if"
+DECISION, WHAT_IF, ERASURE = "decision", "what_if", "erasure"
+# An underwriter's decision is an override when it departs from an automatic one.
+REVIEW, OVERRIDE = REVIEW_KINDS = ("review", "override")
 # The members that open every body, in order, and that the chain repeats as columns.
 COLUMNS = ("format", "id", "at", "kind", "holder", "model", "version", "tier", "action", "subject")
 KEY_LENGTH = 32
@@ -66,8 +68,9 @@ def link(previous: bytes, body: bytes) -> bytes:
     return sha256(previous + sha256(body).digest()).digest()
 
 
-def payload_digest(salt: str, application_key: str | None, retry_key: str | None, content: bytes) -> str:
-    return sha256(f"{salt}:{application_key or ''}:{retry_key or ''}:".encode() + content).hexdigest()
+def salted(salt: str, application_key: str | None, retry_key: str | None, content: bytes) -> bytes:
+    """The bytes whose SHA-256 a body holds as its `payload`."""
+    return f"{salt}:{application_key or ''}:{retry_key or ''}:".encode() + content
 
 
 def seal(
@@ -90,7 +93,7 @@ def seal(
     if personal is not None:
         salt, content = _new_salt(), _dump(personal)
         application_key = None if application_id is None else lookup_key(application_id)
-        digest = payload_digest(salt, application_key, retry_key, content)
+        digest = sha256(salted(salt, application_key, retry_key, content)).hexdigest()
     entry_id, at = stamp
     members = {
         "format": FORMAT,

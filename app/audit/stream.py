@@ -82,7 +82,7 @@ def stream_rows(
             bounds = select(func.min(chain.c.seq + 0), func.max(chain.c.seq + 0))
             first, last = connection.execute(bounds.where(chain.c.id >= low, chain.c.id < high)).one()
             after, end = max(after, (first or 1) - 1), min(end, last or 0)
-    query = query.where(*_conditions(search)).order_by(chain.c.seq)
+    query = query.where(*search_conditions(search)).order_by(chain.c.seq)
     while after < end:
         stop = min(after + chunk_rows, end)
         with database.read() as connection:
@@ -115,7 +115,7 @@ def batched(items: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
         yield part
 
 
-def _conditions(search: Search) -> Iterator[ColumnElement[bool]]:
+def search_conditions(search: Search) -> Iterator[ColumnElement[bool]]:
     if search.kinds is not None:
         yield chain.c.kind.in_(search.kinds)
     if search.except_kinds:

@@ -9,9 +9,10 @@ def _seq() -> Column[int]:
     return Column("seq", Seq, primary_key=True, autoincrement=False)
 
 
-def _partial_index(name: str, column: str, *, unique: bool = False) -> Index:
-    present = text(f"{column} IS NOT NULL")
-    return Index(name, column, unique=unique, sqlite_where=present, postgresql_where=present)
+def _partial_index(name: str, *columns: str, having: str | None = None, unique: bool = False) -> Index:
+    """Rows that lack the value cost it nothing."""
+    present = text(f"{having or columns[0]} IS NOT NULL")
+    return Index(name, *columns, unique=unique, sqlite_where=present, postgresql_where=present)
 
 
 chain = Table(
@@ -44,6 +45,7 @@ chain = Table(
     Index("chain_by_id", "id", unique=True),
     Index("chain_by_segment", "segment", "id"),
     _partial_index("chain_by_subject", "subject"),
+    _partial_index("chain_follow_ups", "kind", "seq", having="subject"),
 )
 
 # One row. Writers lock it, because locking the chain's last row fails under concurrency.

@@ -1,0 +1,164 @@
+"""Score recorded inputs again with the version that first decided them, and compare."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from app.audit.acts import record_act, without_id
+from app.audit.apart import run_apart
+from app.audit.entries import DECISION
+from app.audit.pages import Search, count_by_segment
+from app.audit.stream import Recorded, stream_decisions
+from app.database.connection import Database
+from app.decisions.access import find_decision
+from app.errors import NotFound
+from app.keys.roles import Actor, Role
+from app.registry.loading import VersionLoader
+from app.service import Service
+from tierline.decision import Action, Decision, Reason, Tier
+from tierline.errors import InvalidApplicant
+
+REPLAYERS = (Role.AUDITOR, Role.APPROVER, Role.MODELLER, Role.ADMIN)
+TOLERANCE = 1e-9
+_DIFFERENCES_LISTED = 100
+# Fewer than this are done before another process could have started.
+_FEW_ROWS = 2000
+
+
+class Result(BaseModel):
+    tier: Tier
+    action: Action
+    probabilities: dict[str, float]
+    reasons: list[Reason]
+
+
+class Replay(BaseModel):
+    decision_id: str
+    model: str
+    version: int
+    identical: bool = Field(description="Tier, action and reasons are the same, and probabilities agree to 1e-9.")
+    differences: list[str]
+    recorded: Result
+    replayed: Result | None = Field(description="Null if the version now refuses the recorded inputs.")
+
+
+class PeriodReplay(BaseModel):
+    identical: bool = True
+    replayed: int = 0
+    erased: int = Field(0, description="Decisions in the period that have no inputs left to replay.")
+    different: int = 0
+    differences: dict[str, list[str]] = Field(default_factory=dict, description="What differs, for the first 100 ids.")
+
+
+def replay_decision(service: Service, actor: Actor, decision_id: str, reason: str | None = None) -> Replay:
+    actor.require(*REPLAYERS)
+    with service.database.read() as connection:
+        decision = find_decision(connection, actor, decision_id)
+    replay = replay_one(service.versions, decision)
+    with service.database.write() as connection:
+        record_act(
+            connection,
+            "decision_replayed",
+            actor.holder,
+            reason=without_id(reason or "", decision.payload()["answer"].get("application_id")) or None,
+            model=decision.model,
+            version=decision.version,
+            subject=decision.id,
+            details={"identical": replay.identical},
+        )
+    return replay
+
+
+def replay_one(versions: VersionLoader, decision: Recorded) -> Replay:
+    [(_, answer, again)] = _decide_again(versions, [decision])
+    differences = _differences(decision, answer, again)
+    return Replay(
+        decision_id=decision.id,
+        model=decision.model,
+        version=decision.version,
+        identical=not differences,
+        differences=differences,
+        recorded=Result(**answer),
+        replayed=again and Result.model_validate(again, from_attributes=True),
+    )
+
+
+def replay_period(service: Service, actor: Actor, search: Search, reason: str) -> PeriodReplay:
+    """Replay every production decision that `search` finds."""
+    actor.require(*REPLAYERS)
+    search = replace(search, kinds=(DECISION,))
+    with service.database.read() as connection:
+        rows = sum(count_by_segment(connection, search).values())
+    if not rows:
+        raise NotFound(
+            "No decision matches, so there is nothing to replay. Check the model, the version and the period."
+        )
+    if rows <= _FEW_ROWS:
+        result = replay_all(service.database, search, service.versions)
+    else:
+        result = run_apart(replay_all, service.database, search)
+    details = {"since": search.since, "until": search.until, **result.model_dump(exclude={"differences"})}
+    with service.database.write() as connection:
+        record_act(
+            connection,
+            "period_replayed",
+            actor.holder,
+            reason=reason,
+            model=search.model,
+            version=search.version,
+            details=details,
+        )
+    return result
+
+
+def replay_all(database: Database, search: Search, versions: VersionLoader | None = None) -> PeriodReplay:
+    versions = versions or VersionLoader(database)
+    result = PeriodReplay()
+    for chunk in stream_decisions(database, search):
+        kept = [decision for decision in chunk if decision.content is not None]
+        result.replayed += len(kept)
+        result.erased += len(chunk) - len(kept)
+        for decision, answer, again in _decide_again(versions, kept):
+            if differences := _differences(decision, answer, again):
+                result.identical = False
+                result.different += 1
+                if result.different <= _DIFFERENCES_LISTED:
+                    result.differences[decision.id] = differences
+    return result
+
+
+def _decide_again(
+    versions: VersionLoader, decisions: Sequence[Recorded]
+) -> Iterator[tuple[Recorded, dict[str, Any], Decision | None]]:
+    groups: dict[tuple[str, int, bool], list[tuple[Recorded, dict[str, Any]]]] = {}
+    for decision in decisions:
+        payload = decision.payload()
+        groups.setdefault((decision.model, decision.version, payload["stopped"]), []).append((decision, payload))
+    for (name, version, stopped), group in groups.items():
+        model = versions.load(name, version)
+        accepted, applicants = [], []
+        for decision, payload in group:
+            try:
+                applicants.append(model.records.read(payload["applicant"]))
+                accepted.append((decision, payload["answer"]))
+            except InvalidApplicant:
+                yield decision, payload["answer"], None
+        results = model.decide(applicants, stopped=stopped) if applicants else []
+        for (decision, answer), again in zip(accepted, results, strict=True):
+            yield decision, answer, again
+
+
+def _differences(decision: Recorded, answer: dict[str, Any], again: Decision | None) -> list[str]:
+    if again is None:
+        return ["inputs"]
+    recorded = answer["probabilities"]
+    same = {
+        "tier": again.tier == answer["tier"] == decision.tier,
+        "action": again.action == answer["action"] == decision.action,
+        "reasons": [vars(reason) for reason in again.reasons] == answer["reasons"],
+        "probabilities": recorded.keys() == again.probabilities.keys()
+        and all(abs(recorded[name] - value) <= TOLERANCE for name, value in again.probabilities.items()),
+    }
+    return [name for name, agrees in same.items() if not agrees]

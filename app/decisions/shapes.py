@@ -1,0 +1,70 @@
+"""A recorded decision as the API and the console show it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from tierline.decision import Action, Counteroffer, Reason, Tier
+
+FinalAction = Literal["approve", "conditional", "decline"]
+
+
+class Review(BaseModel):
+    """An underwriter's decision. It is appended: the model's answer stays as it was."""
+
+    review_id: str
+    seq: int
+    decision_id: str
+    application_id: str | None
+    reviewed_at: datetime
+    holder: str
+    action: FinalAction
+    override: bool = Field(description="It departs from an automatic decision.")
+    supersedes: str | None
+    reasons: list[str] = Field(description="The underwriter's reasons, for the applicant.")
+    model_reasons: list[Reason]
+    terms: dict[str, Any] | None
+    note: str | None = Field(description="The underwriter's own account. A scorer does not see it.")
+
+
+class DecisionSummary(BaseModel):
+    """An erased decision keeps only what the chain holds."""
+
+    decision_id: str
+    seq: int
+    decided_at: datetime
+    holder: str
+    model: str
+    version: int
+    tier: Tier
+    action: Action
+    final_action: Action = Field(description="The latest review's action, or else the model's.")
+    reviewed: bool
+    what_if: bool
+    erased: bool
+    application_id: str | None = None
+    probabilities: dict[str, float] | None = None
+    score: int | None = None
+    reasons: list[Reason] = []
+    flags: list[Reason] = []
+
+
+class DecisionDetail(DecisionSummary):
+    applicant: dict[str, Any]
+    withheld: list[str] = Field(description="Fields that were sent and that your role may not see.")
+    stopped: bool = Field(description="The stop switch was on.")
+    rules: list[str] = []
+    terms: dict[str, Any] | None = None
+    counteroffer: Counteroffer | Literal["none"] | None = None
+    reviews: list[Review] = Field(description="Oldest first.")
+
+
+class DecisionPage(BaseModel):
+    decisions: list[DecisionSummary]
+    next: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last one.")
+
+
+class ReviewPage(BaseModel):
+    reviews: list[Review]
+    next: int = Field(description="Pass it as `after` to get later reviews, now or when there are more.")

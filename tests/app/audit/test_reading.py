@@ -1,0 +1,97 @@
+import random
+import uuid
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from app.audit.acts import without_id
+from app.audit.pages import Search, count_by_segment, find_ids
+from app.audit.stamps import first_id_at, new_stamp
+from app.audit.stream import decisions_of, stream_decisions
+from app.errors import Invalid
+from tests.ledger import made_up_decision, store
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+CHOICES = {
+    "model": ["cards", "cards.2"],
+    "version": [1, 11],
+    "tier": ["low", "high"],
+    "action": ["approve", "decline", "refer"],
+    "holder": ["web", "web/2", "o'brien"],
+}
+
+
+def test_ids_are_uuids_that_sort_by_time():
+    moments = [START + timedelta(microseconds=step) for step in (0, 1, 999, 1000, 10**13)]
+    stamps = [new_stamp(moment) for moment in moments]
+
+    assert stamps == sorted(stamps)
+    assert all(str(uuid.UUID(stamp.id)) == stamp.id and uuid.UUID(stamp.id).version == 7 for stamp in stamps)
+    assert stamps[3].at == "2026-01-01T00:00:00.001Z"
+    assert stamps[2].id < first_id_at(moments[3]) < stamps[3].id
+
+
+def test_any_mix_of_filters_finds_what_a_plain_scan_finds(database):
+    chance = random.Random(7)
+
+    def moment():
+        return START + timedelta(hours=chance.randrange(100))
+
+    # Out of time order, as replicas with different clocks write them.
+    picks = [{name: chance.choice(values) for name, values in CHOICES.items()} for _ in range(300)]
+    entries = store(database, [made_up_decision(at=moment(), what_if=chance.random() < 0.1, **pick) for pick in picks])
+
+    for _ in range(40):
+        filters = {name: chance.choice(values) for name, values in CHOICES.items() if chance.random() < 0.3}
+        since, until = chance.choice([None, moment()]), chance.choice([None, moment()])
+        search = Search(kinds=["decision"], since=since, until=until, **filters)
+        expected = [
+            entry
+            for entry in entries
+            if entry.kind == "decision"
+            and all(getattr(entry, name) == value for name, value in filters.items())
+            and (since or START) <= datetime.fromisoformat(entry.at) < (until or datetime.now(UTC))
+        ]
+        paged = []
+        with database.read() as connection:
+            while page := find_ids(connection, replace(search, before=paged[-1] if paged else None), 40):
+                paged += page
+            counts = count_by_segment(connection, search)
+        streamed = [row.id for chunk in stream_decisions(database, search, chunk_rows=128) for row in chunk]
+
+        assert paged == sorted((entry.id for entry in expected), reverse=True)
+        assert streamed == [entry.id for entry in expected]
+        holders = Counter(segment.holder for segment in Counter(counts).elements())
+        assert holders == Counter(entry.holder for entry in expected)
+
+
+def test_what_ifs_stay_out_of_production_reads(database):
+    real, _, again = store(database, [made_up_decision(application_id="A", what_if=n == 1) for n in range(3)])
+
+    [chunk] = stream_decisions(database, Search(model="cards"))
+    with database.read() as connection:
+        found = decisions_of(connection, ["A", "unknown"])
+
+    assert [row.id for row in chunk] == [real.id, again.id]
+    assert found == {"A": chunk}
+    assert chunk[0].payload()["applicant"] == {"income": 52000}
+
+
+def test_awkward_values_are_stored_exactly(database):
+    applicant = {"z": "nul\x00 ' \" \\ 😀", "a": 1e-320, "m": 2**63, "n": None}
+    store(database, [made_up_decision(applicant=applicant)])
+
+    [[row]] = stream_decisions(database)
+
+    assert list(row.payload()["applicant"].items()) == list(applicant.items())
+
+
+def test_what_cannot_be_stored_is_refused_before_it_joins_a_group():
+    with pytest.raises(Invalid, match="not Unicode"):
+        made_up_decision(applicant={"name": "\ud800"})
+
+
+def test_a_reason_loses_the_application_id_and_nothing_else():
+    assert without_id("a-10 asked, not A-104 (A-10).", "A-10") == "[application] asked, not A-104 ([application])."

@@ -1,0 +1,194 @@
+import random
+import sqlite3
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import insert, select
+
+from app.audit.acts import list_acts
+from app.audit.append import append
+from app.audit.entries import REVIEW, Retry, lookup_key, seal
+from app.audit.retries import recall
+from app.audit.stamps import new_stamp
+from app.audit.stream import stream_decisions
+from app.audit.tables import open_referrals
+from app.audit.verify import verify
+from app.database.connection import Database
+from app.errors import Forbidden, Gone, Unavailable
+from app.keys.roles import Actor, Role
+from app.retention import erasure
+from app.retention.erasure import WithinRetention, purge, retention_start, retention_status
+from app.retention.holds import OnHold, UnknownApplication, place_hold, release_hold
+from app.scoring.tables import shadow_results
+from tests.ledger import made_up_decision, store
+
+ADMIN = Actor("records", Role.ADMIN)
+LONG_AGO = datetime.now(UTC) - timedelta(days=800)
+only_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+
+
+def erase(database, application_id=None, actor=ADMIN, **options):
+    options = {"reason": f"{application_id} asked", "despite_retention": True, **options}
+    return erasure.erase(database, actor, retention_months=25, application_id=application_id, **options)
+
+
+def kept(database):
+    rows = [row for chunk in stream_decisions(database) for row in chunk]
+    return [row.payload()["answer"]["application_id"] for row in rows if row.content]
+
+
+def review_of(decision, application_id, at=None):
+    columns = (REVIEW, "desk", "cards", 1, "low", "approve", decision.id)
+    return seal(new_stamp(at), *columns, personal={"note": "Phoned"}, application_id=application_id)
+
+
+def bytes_on_disk(database):
+    return b"".join(path.read_bytes() for path in database.file.path.parent.iterdir())
+
+
+def test_erasure_takes_all_that_hangs_on_an_application_and_no_more(database):
+    first, _, _, _ = store(
+        database,
+        [
+            made_up_decision("refer", application_id="A"),
+            made_up_decision("refer", application_id="B"),
+            made_up_decision(application_id="A"),
+            made_up_decision(application_id="A", what_if=True),
+        ],
+    )
+    shadow = {"version": 2, "model": "cards", "champion_tier": "low", "champion_action": "refer", "champion_risk": 0.1}
+    with database.write() as connection:
+        append(connection, [review_of(first, "A")])
+        connection.execute(insert(shadow_results), [{"decision_seq": seq, **shadow} for seq in (1, 2)])
+
+    done = erase(database, "A")
+
+    assert (done.decisions, done.rows, kept(database)) == (3, 4, ["B"])
+    assert (verify(database).intact, verify(database).erased) == (True, 4)
+    with database.read() as connection:
+        assert connection.scalars(select(shadow_results.c.decision_seq)).all() == [2]
+        assert connection.scalars(select(open_referrals.c.seq)).all() == [2]
+        [act] = list_acts(connection, kinds=["erasure"])
+    assert (act.holder, act.reason, act.details["rows"]) == ("records", "[application] asked", [1, 3, 4, 5])
+    with pytest.raises(UnknownApplication):
+        erase(database, "A")
+
+
+def test_a_decision_without_an_application_id_is_erased_by_its_own(database):
+    decision, _ = store(database, [made_up_decision(), made_up_decision()])
+    store(database, [review_of(decision, None)])
+
+    assert erase(database, decision_id=decision.id).rows == 2
+    assert kept(database) == [None]
+
+
+@only_sqlite
+def test_erased_values_are_nowhere_in_the_sqlite_files(database):
+    """Rows of many sizes, erased in a random order, so that pages split, overflow and would be rebalanced."""
+    chance = random.Random(3)
+    markers = [f"MARKER{n:04}" for n in range(400)]
+    for marker in markers:
+        applicant = {"name": marker * chance.choice([1, 5, 30, 900])}
+        store(
+            database, [made_up_decision(application_id=marker, applicant=applicant, retry=Retry.of("w", marker, b""))]
+        )
+    erased = chance.sample(markers, 120)
+
+    for marker in erased:
+        erase(database, marker)
+
+    disk = bytes_on_disk(database)
+    assert {marker for marker in markers if marker.encode() not in disk} == set(erased)
+    assert verify(database).intact
+
+
+@only_sqlite
+def test_erasure_says_so_when_a_reader_keeps_a_copy_alive(database_url):
+    with Database(database_url, timeout=0.2) as database:
+        store(database, [made_up_decision(application_id="MARKER")])
+        reader = sqlite3.connect(database.file.path, isolation_level=None)
+        reader.executescript("BEGIN; SELECT count(*) FROM chain;")
+
+        with pytest.raises(Unavailable, match="a copy remains"):
+            erase(database, "MARKER")
+        reader.close()
+        with pytest.raises(UnknownApplication):
+            erase(database, "MARKER")
+
+        assert b"MARKER" not in bytes_on_disk(database)
+        assert lookup_key("MARKER").encode() not in bytes_on_disk(database)
+
+
+def test_a_repeated_batch_does_not_bring_back_what_was_erased(database):
+    retry = Retry.of("web-shop", "key", b"", rows=2)
+    store(database, [made_up_decision(application_id="A", retry=retry), made_up_decision(application_id="B")])
+    erase(database, "B")
+
+    with pytest.raises(Gone), database.read() as connection:
+        recall(connection, retry)
+
+
+def test_erasing_within_the_retention_period_must_be_meant(database):
+    store(database, [made_up_decision(application_id="new"), made_up_decision(application_id="old", at=LONG_AGO)])
+
+    with pytest.raises(WithinRetention, match="25 months"):
+        erase(database, "new", despite_retention=False)
+    with pytest.raises(Forbidden):
+        erase(database, "old", Actor("audit", Role.AUDITOR))
+    erase(database, "old", despite_retention=False)
+
+    assert kept(database) == ["new"]
+
+
+@pytest.mark.parametrize("held", ["MARKER", None])
+def test_every_hold_must_be_released_before_erasure(database, held):
+    [decision] = store(database, [made_up_decision(application_id="MARKER")])
+    holds = [place_hold(database, ADMIN, held, f"{held} is suing") for _ in range(2)]
+
+    for hold in holds:
+        for target in ({"application_id": "MARKER"}, {"decision_id": decision.id}):
+            with pytest.raises(OnHold, match=hold.hold_id if held is None else "legal hold"):
+                erase(database, **target)
+        release_hold(database, ADMIN, hold.hold_id, f"{held} settled")
+    erase(database, "MARKER")
+
+    assert verify(database).intact
+    assert not database.file or b"MARKER" not in bytes_on_disk(database)
+
+
+def test_a_hold_on_a_mistyped_id_is_refused(database):
+    with pytest.raises(UnknownApplication):
+        place_hold(database, ADMIN, "A-1O42", "Dispute")
+
+
+def test_a_purge_erases_only_what_is_old_and_free(database):
+    old = store(database, [made_up_decision(application_id=f"old-{n}", at=LONG_AGO) for n in range(300)])
+    store(database, [made_up_decision(application_id="old-2"), made_up_decision(application_id="new")])
+    store(database, [review_of(old[0], "old-0", LONG_AGO), review_of(old[0], "old-0")])
+    store(database, [review_of(old[5], "old-5", LONG_AGO)])
+    place_hold(database, ADMIN, "old-1", "Dispute")
+    assert (retention_status(database, 25).due, retention_status(database, 30).due) == (298, 0)
+    assert len(kept(database)) == 302
+
+    done = purge(database, ADMIN, reason="Yearly purge", retention_months=25)
+
+    assert (done.decisions, done.rows, done.finished) == (298, 299, True)
+    assert kept(database) == ["old-0", "old-1", "old-2", "new"]
+    assert (verify(database).intact, retention_status(database, 25).due) == (True, 0)
+
+
+def test_a_hold_on_the_whole_record_stops_a_purge(database):
+    store(database, [made_up_decision(at=LONG_AGO)])
+    place_hold(database, ADMIN, None, "Inquiry")
+
+    with pytest.raises(OnHold):
+        purge(database, ADMIN, reason="Yearly purge", retention_months=25)
+    assert retention_status(database, 25).due == 0
+
+
+@pytest.mark.parametrize(
+    ("now", "months", "start"),
+    [("2027-01-02", 25, "2024-12-02"), ("2026-03-31", 25, "2024-02-29"), ("2026-12-31", 12, "2025-12-31")],
+)
+def test_retention_counts_calendar_months(now, months, start):
+    assert retention_start(months, datetime.fromisoformat(now)) == datetime.fromisoformat(start)
