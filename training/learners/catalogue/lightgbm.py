@@ -68,11 +68,11 @@ class FittedLightGBM(FittedTrees):
         return {"gain": shares(self.estimator.booster_.feature_importance("gain"))}
 
 
-def read_booster(booster: Booster, weight: float = 1.0) -> list[Tree]:
+def read_booster(booster: Booster, weight: float = 1.0, first_output: int = 0) -> list[Tree]:
     """The trees, with their leaves times `weight`. The first ones hold the intercepts."""
     n_outputs = booster.num_model_per_iteration()
     dumps = booster.dump_model()["tree_info"]
-    return [_read_tree(dump["tree_structure"], dump["tree_index"] % n_outputs, weight) for dump in dumps]
+    return [_read_tree(dump["tree_structure"], first_output + dump["tree_index"] % n_outputs, weight) for dump in dumps]
 
 
 def _read_tree(root: dict[str, Any], output: int, weight: float) -> Tree:

@@ -25,13 +25,16 @@ _PLATT_FOLDS = 3
 class SupportVectors(LibraryLearner):
     kernel: Literal["rbf", "linear", "sigmoid", "poly"] = "rbf"
     cost: Positive = 1.0
-    gamma: Literal["scale"] | Positive = "scale"
+    gamma: Literal["scale", "auto"] | Positive = "scale"
     degree: Annotated[int, Field(ge=1, le=10)] = 3
     iterations: Count = 100_000
 
     def estimator(self, n_classes: int, seed: int, threads: int = 1) -> Any:
-        machine = SVC(kernel=self.kernel, C=self.cost, gamma=self.gamma, degree=self.degree, max_iter=self.iterations)
-        return CalibratedClassifierCV(machine, cv=_PLATT_FOLDS, ensemble=False)
+        return CalibratedClassifierCV(self.machine(), cv=_PLATT_FOLDS, ensemble=False)
+
+    def machine(self) -> Any:
+        """The uncalibrated machine, which is enough for a search that only ranks and classifies."""
+        return SVC(kernel=self.kernel, C=self.cost, gamma=self.gamma, degree=self.degree, max_iter=self.iterations)
 
     def _fit(self, sample: Sample, run: Run) -> Fitted:
         if len(sample.labels) > MOST_ROWS:
@@ -68,7 +71,7 @@ class FittedSupportVectors(FittedEstimator):
             machine.support_vectors_,
             np.column_stack(coefficients),
             machine.intercept_,
-            # Only this attribute holds the number that "scale" stood for.
+            # Only this attribute holds the number that "scale" or "auto" stood for.
             Kernel(machine.kernel, float(machine._gamma), machine.degree, machine.coef0),
             [sigmoid.a_ for sigmoid in sigmoids],
             [sigmoid.b_ for sigmoid in sigmoids],

@@ -1,0 +1,130 @@
+"""Bags of LightGBM models: one on each fold, all stopped at the round where their held rows together do best."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from lightgbm import Booster, Dataset
+from scipy.special import logit
+
+from tierline.arrays import Features, Floats, Integers
+from training.auto.problem import Problem, Solution, loss
+from training.learners.bins import Table, weighted_table
+from training.learners.catalogue.lightgbm import REPRODUCIBLE
+from training.learners.sample import Sample
+
+_ROUNDS_AT_ONCE = 10
+_PATIENCE = 40
+# A smaller gain in log loss is not worth more trees to serve.
+_LEAST_GAIN = 2e-5
+# A model that is still improving takes longer steps, which bounds its size.
+_ROUNDS_AT_FIRST_RATE = 200
+_CATEGORY_PRIOR_ROWS = 20
+_ROWS_FOR_OWN_RATE = 100
+_BINNING = {"max_bin": 127, "feature_pre_filter": False, "num_threads": 1} | REPRODUCIBLE
+
+
+@dataclass(frozen=True)
+class Shape:
+    depth: int
+    leaves: int
+    random_splits: bool = False
+
+
+@dataclass(frozen=True)
+class Pace:
+    rate: float
+    rounds: int
+
+
+def category_risks(sample: Sample, rows: Integers | slice = slice(None)) -> dict[int, Floats]:
+    """For each feature of codes, the mean label of each category and then of missing. Trees split on these."""
+    labels, weights = sample.labels[rows], sample.row_weights[rows]
+    overall = np.average(labels, weights=weights)
+    tables = {}
+    for column, facts in enumerate(sample.facts):
+        if facts.kind == "codes":
+            size = len(facts.categories)
+            codes = np.nan_to_num(sample.features[rows, column], nan=size).astype(np.int64)
+            totals = np.bincount(codes, weights * labels, size + 1) + _CATEGORY_PRIOR_ROWS * overall
+            tables[column] = totals / (np.bincount(codes, weights, size + 1) + _CATEGORY_PRIOR_ROWS)
+    return tables
+
+
+def recode(features: Features, risks: Mapping[int, Floats]) -> Features:
+    recoded = features.copy() if risks else features
+    for column, table in risks.items():
+        recoded[:, column] = table[np.nan_to_num(features[:, column], nan=-1).astype(np.int64)]
+    return recoded
+
+
+def bin_for_trees(sample: Sample, risks: Mapping[int, Floats], problem: Problem) -> Dataset:
+    features = recode(sample.features, risks)
+    # A small category's mean is largely the row's own label, so there each row gets the other folds' mean.
+    crowded = [column for column, table in risks.items() if len(table) > max(16, len(features) / _ROWS_FOR_OWN_RATE)]
+    for fitting, held in zip(problem.fitting, problem.held, strict=True) if crowded else ():
+        unseen = recode(sample.features[held], category_risks(sample, fitting))
+        features[np.ix_(held, crowded)] = unseen[:, crowded]
+    settings = _BINNING | {"data_random_seed": problem.seed % 2**31}
+    return Dataset(features, np.zeros(len(features)), params=settings).construct()
+
+
+def fit_boosted(problem: Problem, binned: Dataset, shape: Shape, pace: Pace, start: Sequence[Table] = ()) -> Solution:
+    """With `start`, each fold's trees learn only what that fold's table left."""
+    tables = start or [Table(problem.base_log_odds(rows), {}) for rows in problem.fitting]
+    members = problem.each_fold(lambda fold: _Member(problem, binned, fold, shape, tables[fold]))
+    best_rounds, out_of_fold = 0, problem.gather(member.held_log_odds for member in members)
+    best_loss = loss(out_of_fold, problem.sample)
+    for rounds in range(_ROUNDS_AT_ONCE, pace.rounds + 1, _ROUNDS_AT_ONCE):
+        rate = min(0.25, pace.rate * max(1, rounds / _ROUNDS_AT_FIRST_RATE) ** 2)
+        log_odds = problem.gather(problem.pool.map(_Member.advance, members, [rate] * len(members)))
+        if (tried := loss(log_odds, problem.sample)) < best_loss - _LEAST_GAIN:
+            best_rounds, best_loss, out_of_fold = rounds, tried, log_odds
+        elif rounds - best_rounds >= _PATIENCE:
+            break
+    solution = Solution(out_of_fold, weighted_table(tables, [1 / len(tables)] * len(tables)))
+    if not best_rounds:
+        return solution
+    dumps = [member.booster.model_to_string(best_rounds) for member in members]
+    leaves = sum(int(count) for dump in dumps for count in re.findall(r"^num_leaves=(\d+)", dump, re.MULTILINE))
+    return replace(solution, boosters=[Booster(model_str=dump) for dump in dumps], leaves=leaves)
+
+
+class _Member:
+    def __init__(self, problem: Problem, binned: Dataset, fold: int, shape: Shape, table: Table) -> None:
+        sample, fitting, held = problem.sample, problem.fitting[fold], problem.held[fold]
+        start = table.log_odds(sample.features)
+        training, validation = (binned.subset(rows).construct() for rows in (fitting, held))  # type: ignore[arg-type]
+        for part, rows in ((training, fitting), (validation, held)):
+            part.set_label(sample.labels[rows]).set_init_score(start[rows])
+            part.set_weight(None if sample.weights is None else sample.weights[rows])
+        settings = _BINNING | {
+            "objective": "binary",
+            "metric": "None",
+            "max_depth": shape.depth,
+            "num_leaves": shape.leaves,
+            "extra_trees": shape.random_splits,
+            "min_data_in_leaf": int(np.clip(np.sqrt(len(fitting)) / 3, 5, 300)),
+            "lambda_l2": 10.0,
+            "bagging_fraction": 0.7,
+            "bagging_freq": 1,
+            "feature_fraction": max(0.5, min(1.0, 4 / len(sample.facts))),
+            "monotone_constraints": sample.monotone if any(sample.monotone) else None,
+            "seed": (problem.seed + 1000 * fold + shape.depth) % 2**30,
+        }
+        self.booster = Booster(settings, training).add_valid(validation, "held")
+        self.held_log_odds = start[held]
+
+    def advance(self, rate: float) -> Floats:
+        self.booster.reset_parameter({"learning_rate": rate})
+        for _ in range(_ROUNDS_AT_ONCE):
+            self.booster.update()
+        self.booster.eval_valid(self._keep)
+        return self.held_log_odds
+
+    def _keep(self, pds: Any, _: Dataset) -> tuple[str, float, bool]:
+        # A metric is the only place where LightGBM hands over the predictions that it keeps up to date.
+        self.held_log_odds = logit(pds.clip(1e-15, 1 - 1e-15))
+        return "kept", 0.0, False
