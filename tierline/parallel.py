@@ -4,72 +4,42 @@ A job must be a pure function of its arguments: where it runs then cannot change
 again when it loses a worker.
 """
 
+import operator
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from tierline.errors import TierlineError
+
+if TYPE_CHECKING:
+    from tierline.cluster import Cluster
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-SECONDS_TO_CONNECT = 15
 _SECONDS_TO_START_PROCESSES = 3.0
-_JOBS_AHEAD_PER_THREAD = 4
 
-_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 _inside_job: ContextVar[bool] = ContextVar("inside_job", default=False)
-_seconds_worked_here = 0.0
-_processes_wanted = False
-
-
-class ClusterError(TierlineError):
-    """A cluster cannot be reached, or cannot do the work."""
+_seconds_before_processes = _SECONDS_TO_START_PROCESSES
 
 
 def in_parallel(function: Callable[[Job], Result], jobs: Iterable[Job], *, long: bool = False) -> Iterator[Result]:
-    """Yield `function(job)` for each job, in order, taking only a few jobs ahead.
+    """Yield `function(job)` for each job, in order.
 
     Starting processes takes seconds, so jobs run right here until they have taken as long, unless they are known
     to be `long`. A job that itself calls this runs its own jobs one by one.
     """
-    global _seconds_worked_here, _processes_wanted
-    jobs = iter(jobs)
+    calls = (_Call(function, job) for job in jobs)
     if _inside_job.get():
-        yield from map(function, jobs)
-        return
-    if (client := _cluster.get()) is not None:
-        yield from _on_workers(client, (partial(_run, function, job) for job in jobs))
-        return
-    if not (long or _processes_wanted):
-        for job in jobs:
-            started = time.perf_counter()
-            result = _run(function, job)
-            _seconds_worked_here += time.perf_counter() - started
-            yield result
-            if _seconds_worked_here >= _SECONDS_TO_START_PROCESSES:
-                break
-        else:
-            return
-    from joblib import Parallel, delayed
-
-    _processes_wanted = True
-
-    # Left to itself, joblib writes large arrays to a shared temporary folder, and these are applicants' data.
-    pool = Parallel(n_jobs=-1, return_as="generator", batch_size=1, max_nbytes=None)
-    yield from pool(delayed(_run)(function, job) for job in jobs)
-
-
-def _run(function: Callable[[Job], Result], job: Job) -> Result:
-    token = _inside_job.set(True)
-    try:
-        return function(job)
-    finally:
-        _inside_job.reset(token)
+        return map(function, jobs)
+    if cluster := _cluster.get():
+        return cluster.run(calls)
+    return _on_this_machine(calls, long)
 
 
 @contextmanager
@@ -79,30 +49,56 @@ def on_cluster(address: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from distributed import Client
-    except ImportError:
-        raise ClusterError('--cluster needs Dask. Install it with: pip install "tierline[cluster]"') from None
-    try:
-        client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError):
-        raise ClusterError(
-            f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` printed, "
-            "such as tcp://127.0.0.1:8786."
-        ) from None
-    token = _cluster.set(client)
+        from tierline.cluster import Cluster
+    except ModuleNotFoundError:
+        raise TierlineError("--cluster needs an extra. Install it with: pip install 'tierline[cluster]'") from None
+    cluster = Cluster(address)
+    token = _cluster.set(cluster)
     try:
         yield
     finally:
         _cluster.reset(token)
-        client.close()
+        cluster.close()
 
 
-def _on_workers(client: Any, calls: Iterator[Callable[[], Result]]) -> Iterator[Result]:
-    ahead = _JOBS_AHEAD_PER_THREAD * max(1, sum(client.nthreads().values()))
-    waiting: deque[Any] = deque()
+# No repr: a Dask worker logs that of a job that fails, and jobs hold applicants' data.
+@dataclass(frozen=True, repr=False)
+class _Call(Generic[Job, Result]):
+    function: Callable[[Job], Result]
+    job: Job
+
+    def __call__(self) -> Result:
+        token = _inside_job.set(True)
+        try:
+            return self.function(self.job)
+        finally:
+            _inside_job.reset(token)
+
+
+def _on_this_machine(calls: Iterator[Callable[[], Result]], long: bool) -> Iterator[Result]:
+    global _seconds_before_processes
+    if long:
+        _seconds_before_processes = 0.0
     for call in calls:
-        waiting.append(client.submit(call, pure=False))
-        if len(waiting) >= ahead:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
+        if _seconds_before_processes <= 0:
+            yield from _in_processes(chain([call], calls))
+            return
+        started = time.perf_counter()
+        result = call()
+        _seconds_before_processes -= time.perf_counter() - started
+        yield result
+
+
+def _in_processes(calls: Iterator[Callable[[], Result]]) -> Iterator[Result]:
+    from joblib import Parallel, delayed
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    # Left to itself, joblib writes large arrays to a shared temporary folder, and these are applicants' data.
+    pool = Parallel(n_jobs=-1, return_as="generator", batch_size=1, max_nbytes=None)
+    try:
+        yield from pool(delayed(operator.call)(call) for call in calls)
+    except TerminatedWorkerError:
+        raise TierlineError(
+            "A worker process was killed, which usually means that memory ran out. "
+            "Set LOKY_MAX_CPU_COUNT to run fewer at once, and try again."
+        ) from None

@@ -59,15 +59,18 @@ def try_grid(judge: Judge, learner: Learner, grid: Grid, factors: frozenset[str]
     """Candidates that differ only in their number of trees or neighbours share one fit."""
     candidates = combinations(grid)
     staged = learner.staged_setting if learner.staged_setting in grid else None
+    learners = [adjusted(learner, settings) for settings in candidates]
+    fewest_rows = min(len(fold.sample.labels) for fold in judge.folds)
     sharing: dict[str, list[int]] = {}
     for place, settings in enumerate(candidates):
-        key = repr({**settings, staged: None}) if staged else str(place)
+        # More neighbours than rows cannot be fitted, and must not take the smaller counts down with them.
+        alone = not staged or (staged == "neighbours" and getattr(learners[place], staged) > fewest_rows)
+        key = str(place) if alone else repr({**settings, str(staged): None})
         sharing.setdefault(key, []).append(place)
     fits = []
     for places in sharing.values():
-        learners = [adjusted(learner, candidates[place]) for place in places]
-        stages = tuple(getattr(it, staged) for it in learners) if staged else ()
-        fits.append(Fit(learners[stages.index(max(stages)) if stages else 0], factors, stages))
+        stages = tuple(getattr(learners[place], staged) for place in places) if staged else ()
+        fits.append(Fit(learners[places[stages.index(max(stages)) if stages else 0]], factors, stages))
     merits = np.empty(len(candidates))
     merits[np.concatenate(list(sharing.values()))] = judge.merits(fits, "Searching the grid")
     judge.require_any(merits)
