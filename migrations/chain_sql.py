@@ -5,18 +5,30 @@ _UNERASED = "'A payload changes only by a chained erasure'"
 
 SQLITE = (
     "INSERT INTO chain_head (seq, hash) VALUES (0, zeroblob(32))",
+    # Through this view one statement stores a whole group. Its columns are `seq`, `hash` and the fields of `Entry`.
+    """
+    CREATE VIEW chain_intake AS
+    SELECT seq, hash, format, id, at, kind, holder, model, version, tier, action, subject,
+        salt, application_key, retry_key, body, content
+    FROM chain LEFT JOIN payloads USING (seq)
+    """,
+    """
+    CREATE TRIGGER chain_append INSTEAD OF INSERT ON chain_intake
+    BEGIN
+        INSERT INTO chain (seq, hash, format, id, at, kind, holder, model, version, tier, action, subject, body)
+        VALUES (NEW.seq, NEW.hash, NEW.format, NEW.id, NEW.at, NEW.kind, NEW.holder, NEW.model, NEW.version, NEW.tier,
+            NEW.action, NEW.subject, NEW.body);
+        INSERT INTO payloads (seq, salt, application_key, retry_key, content)
+        SELECT NEW.seq, NEW.salt, NEW.application_key, NEW.retry_key, NEW.content WHERE NEW.content IS NOT NULL;
+        INSERT INTO open_referrals SELECT NEW.seq, NEW.model WHERE NEW.action = 'refer' AND NEW.kind = 'decision';
+        UPDATE chain_head SET seq = NEW.seq, hash = NEW.hash;
+    END
+    """,
     # REPLACE deletes without firing delete triggers, so the insert triggers refuse what it would replace.
     f"""
     CREATE TRIGGER chain_insert BEFORE INSERT ON chain
     WHEN NEW.seq IS NOT (SELECT seq + 1 FROM chain_head) OR EXISTS (SELECT 1 FROM chain WHERE id = NEW.id)
     BEGIN SELECT RAISE(ABORT, {_APPEND_ONLY}); END
-    """,
-    """
-    CREATE TRIGGER chain_appended AFTER INSERT ON chain
-    BEGIN
-        UPDATE chain_head SET seq = NEW.seq, hash = NEW.hash;
-        INSERT INTO open_referrals SELECT NEW.seq, NEW.model WHERE NEW.action = 'refer' AND NEW.kind = 'decision';
-    END
     """,
     f"""
     CREATE TRIGGER payloads_insert BEFORE INSERT ON payloads

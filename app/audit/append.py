@@ -3,19 +3,15 @@
 import sqlite3
 from collections.abc import Sequence
 from functools import cache
-from itertools import chain as flatten
 from typing import Any
 
 import orjson
 from sqlalchemy import Connection
 
-from app.audit.entries import COLUMNS, Entry, link
+from app.audit.entries import Entry, link
 
-_N_COLUMNS = len(COLUMNS)
+ROWS_PER_INSERT = 64
 _BODY = Entry._fields.index("body")
-_CHAIN = f"chain (seq, {', '.join(COLUMNS)}, hash, body)"
-_PAYLOADS = "payloads (seq, salt, application_key, retry_key, content)"
-_ROWS_PER_INSERT = 64
 
 
 def append(connection: Connection, entries: Sequence[Entry]) -> int:
@@ -32,22 +28,24 @@ def append_postgresql(driver: Any, entries: Sequence[Entry]) -> int:
 
 
 def append_sqlite(driver: sqlite3.Connection, entries: Sequence[Entry]) -> int:
+    """Call it under the file's lock. Up to `ROWS_PER_INSERT` entries are one statement, and need no transaction.
+
+    After each statement this thread queues for the interpreter behind the event loop, so `executemany`, or even a
+    separate COMMIT, would cost more than the writing does.
+    """
     [(seq, previous)] = driver.execute("SELECT seq, hash FROM chain_head").fetchall()
-    rows, payloads = [], []
-    for entry in entries:
-        seq, previous = seq + 1, link(previous, entry.body)
-        rows.append((seq, *entry[:_N_COLUMNS], previous, entry.body))
-        if entry.content is not None:
-            payloads.append((seq, *entry[_N_COLUMNS:_BODY], entry.content))
-    # Not `executemany`, which would queue for the interpreter behind the event loop after every row.
-    for table, values in ((_CHAIN, rows), (_PAYLOADS, payloads)):
-        for start in range(0, len(values), _ROWS_PER_INSERT):
-            part = values[start : start + _ROWS_PER_INSERT]
-            driver.execute(_insert(table, len(part[0]), len(part)), list(flatten.from_iterable(part)))
+    for start in range(0, len(entries), ROWS_PER_INSERT):
+        part = entries[start : start + ROWS_PER_INSERT]
+        values: list[object] = []
+        for entry in part:
+            seq, previous = seq + 1, link(previous, entry.body)
+            values += seq, previous
+            values += entry
+        driver.execute(_insert(len(part)), values)
     return seq
 
 
 @cache
-def _insert(table: str, width: int, height: int) -> str:
-    row = f"({', '.join('?' * width)})"
-    return f"INSERT INTO {table} VALUES {', '.join([row] * height)}"
+def _insert(rows: int) -> str:
+    row = f"({', '.join('?' * (2 + len(Entry._fields)))})"
+    return f"INSERT INTO chain_intake VALUES {', '.join([row] * rows)}"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
-from app.audit.append import append_postgresql, append_sqlite
+from app.audit.append import ROWS_PER_INSERT, append_postgresql, append_sqlite
 from app.audit.entries import Entry, Retry
 from app.audit.retries import recall
 from app.audit.tables import chain
@@ -72,7 +72,8 @@ class Writer:
                 append_postgresql(self._driver, entries)
                 return
             with file.locked(patient=True), self._driver:
-                self._driver.execute("BEGIN IMMEDIATE")
+                if len(entries) > ROWS_PER_INSERT:
+                    self._driver.execute("BEGIN IMMEDIATE")
                 append_sqlite(self._driver, entries)
 
     def _connect(self) -> Any:
