@@ -3,7 +3,7 @@
 It holds aggregates and plain text only: no applicant's row, and no markup.
 """
 
-from typing import Annotated
+from typing import Annotated, Self
 
 import pydantic
 
@@ -62,7 +62,7 @@ class TierResult(Document):
 class Performance(Document):
     """On the test rows. Curves are of the worst class against the rest."""
 
-    confusion: tuple[tuple[float, ...], ...]
+    confusion: Annotated[tuple[tuple[float, ...], ...], pydantic.Field(min_length=2, max_length=3)]
     """True classes by predicted ones."""
     roc: Curve
     reliability: dict[str, tuple[Band, ...]]
@@ -71,6 +71,14 @@ class Performance(Document):
     risk_edges: tuple[float, ...]
     risk_shares: dict[str, tuple[float, ...]]
     """How each class is spread between the edges."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(len(row) != len(self.confusion) for row in self.confusion):
+            raise ValueError("the confusion matrix is not square")
+        if any(len(shares) != len(self.risk_edges) - 1 for shares in self.risk_shares.values()):
+            raise ValueError("the spread of risk does not fit its edges")
+        return self
 
 
 class Rival(Document):

@@ -7,6 +7,7 @@ from tierline.stats.estimate import Estimate
 
 FOUR_FIFTHS = 0.8
 """An approval ratio below this is the customary sign that a disparity needs explaining."""
+PROXY_ASSOCIATION = 0.1
 
 
 class Group(Document):
@@ -29,6 +30,11 @@ class Proxy(Document):
     """Cramér's V with the groups, corrected for sample size: 0 is none, and 1 gives the group away."""
     gap: float
     """The factor's mean contribution in the least approved group, less that in the reference group."""
+
+    @property
+    def suspect(self) -> bool:
+        """It follows the groups, and it counts against the least approved one."""
+        return self.association >= PROXY_ASSOCIATION and self.gap > 0
 
 
 class Fairness(Document):
@@ -74,5 +80,5 @@ class Alternative(Document):
 
 class Alternatives(Document):
     method: str
-    tried: tuple[Alternative, ...]
+    tried: tuple[Alternative, ...] = ()
     """The first is the recipe as it is."""

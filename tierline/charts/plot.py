@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tierline.charts.svg import CHARACTER_WIDTH, INK, LINE_HEIGHT, MUTED, PAPER, Canvas, known, text_width
+from tierline.charts.svg import INK, LINE_HEIGHT, MUTED, PAPER, Canvas, known, text_width
 
 _LARGEST = 1e100
 
@@ -20,10 +20,14 @@ class Axis:
     """Labelled reference lines, such as a cut-off."""
     categories: Sequence[str] = ()
     """For an x axis of periods or names, which stand at 0, 1, 2..."""
+    spec: str = ""
+    """A format for values, such as ".2f". Ticks choose their own."""
 
     def text(self, value: float) -> str:
         if self.categories:
             return self.categories[min(max(round(value), 0), len(self.categories) - 1)]
+        if self.spec:
+            return format(value, self.spec)
         if self.percent:
             return f"{value:.2%}" if 0 < abs(value) < 0.01 else f"{value:.1%}"
         return f"{value:,.0f}" if abs(value) >= 100 or value == round(value) else f"{value:.3g}"
@@ -74,7 +78,7 @@ def draw_frame(canvas: Canvas, x: Ruler, y: Ruler, height: float) -> float:
 
 def draw_x_axis(canvas: Canvas, x: Ruler, top: float, bottom: float, *, grid: bool = False) -> float:
     ticks = x.ticks
-    widest = min(text_width(text for _, text in ticks), 16 * CHARACTER_WIDTH)
+    widest = min(text_width(text for _, text in ticks), 100)
     every = math.ceil((widest + 6) * (len(ticks) - (not x.axis.categories)) / (x.end - x.start))
     for value, text in ticks[:: max(every, 1)]:
         if grid:

@@ -1,6 +1,7 @@
 """The canvas that every chart draws on, with the shared palette, title and legend."""
 
 import math
+import re
 import textwrap
 import zlib
 from collections.abc import Iterable, Sequence
@@ -13,8 +14,10 @@ BLUE, ORANGE = "#1f5a96", "#c2570c"
 COLOURS = (BLUE, ORANGE, "#2a7f62", "#7d4b9e", "#56616c", "#a8325a", "#8a6d00", "#0b7f96")
 FONT_SIZE = 11
 LINE_HEIGHT = 16
-CHARACTER_WIDTH = 6.2
-"""A generous average, since the server cannot measure the reader's font."""
+_LONGEST_DESCRIPTION = 1000
+# Generous widths of characters, since the server cannot measure the reader's font.
+_USUAL_WIDTH, _BROAD_WIDTH = 5.9, 8.2
+_BROAD = re.compile(r"[^ -$&-?a-ln-vx-z_]")
 
 _DASHES = ("none", "6 3", "1.5 3", "8 3 1.5 3", "3 2", "12 4", "6 2 1.5 2 1.5 2")
 _MARKERS = (
@@ -26,7 +29,7 @@ _MARKERS = (
     "m-1.3-4h2.6v2.7h2.7v2.6h-2.7v2.7h-2.6v-2.7h-2.7v-2.6h2.7z",
 )
 _HATCHES = ("", "M-1 7L7-1M-1 1L1-1M5 7L7 5", "M2 3h2", "M0 3h6", "M0 0L6 6M0 6L6 0", "M3 0v6")
-_FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
+_FONTS = "-apple-system, 'Segoe UI', Roboto, Arial, sans-serif"
 
 
 class Size(NamedTuple):
@@ -48,12 +51,15 @@ def colour(series: int) -> str:
 
 
 def shortened(text: str, width: float) -> str:
-    room = max(int(width / CHARACTER_WIDTH + 1e-6), 2)
-    return text if len(text) <= room else text[: room - 1] + "…"
+    needed = text_width([text])
+    return text if needed <= width + 0.01 else text[: max(int(len(text) * width / needed) - 2, 1)] + "…"
 
 
 def text_width(texts: Iterable[str]) -> float:
-    return CHARACTER_WIDTH * max(map(len, texts), default=0)
+    return max(
+        (len(text) * _USUAL_WIDTH + len(_BROAD.findall(text)) * (_BROAD_WIDTH - _USUAL_WIDTH) for text in texts),
+        default=0,
+    )
 
 
 class Canvas:
@@ -142,7 +148,7 @@ class Canvas:
         return Markup(
             f'<svg class="chart" role="img" aria-label="{escape(self.title)}" viewBox="0 0 {self.width} {height:.0f}" '
             f'width="{self.width}" height="{height:.0f}" font-family="{_FONTS}" font-size="{FONT_SIZE}" fill="{MUTED}">'
-            f"<title>{escape(self.title)}</title><desc>{escape(shortened(description, 6000))}</desc>"
+            f"<title>{escape(self.title)}</title><desc>{escape(description[:_LONGEST_DESCRIPTION])}</desc>"
             f"{patterns}{''.join(self._parts)}</svg>"
         )
 

@@ -52,6 +52,8 @@ class Grid:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
+    stacked: bool = False
+    """Whether intervals go under their figures, to fit many columns."""
 
     @property
     def cells(self) -> list[list[str | Figure]]:
@@ -98,10 +100,11 @@ class Heading:
 
 @dataclass(frozen=True)
 class Code:
-    """Folded away under its title."""
+    """Preformatted text. If it is folded away under its title, it is not printed."""
 
     title: str
     text: str
+    folded: bool = True
 
 
 Block = str | Grid | Charts | Tiles | Facts | Notes | Heading | Code

@@ -16,6 +16,7 @@ from training.datasets.rows import Dataset, Rows
 from training.evidence import performance
 from training.evidence.effects import Explained, measure_effects
 from training.evidence.fairness import measure_fairness
+from training.evidence.projection import estimate_alternatives
 from training.evidence.proxies import ProxyScreen
 from training.evidence.scored import Scored
 
@@ -60,10 +61,13 @@ def gather_evidence(
     }
     progress("Measuring each field's effect")
     explained = Explained.measure(bundle, dataset.training.values)
-    found |= {"effects": measure_effects(dataset, bundle, training, explained), "explained_rows": len(explained.rows)}
+    effects = measure_effects(dataset, bundle, training, explained)
+    found |= {"effects": effects, "explained_rows": len(explained.rows)}
     if bundle.schema.protected:
         progress("Comparing protected groups")
-        found["fairness"] = _fairness(bundle, training, test, cutoffs, ProxyScreen.of(dataset, bundle, explained))
+        screen = ProxyScreen.of(dataset, bundle, explained)
+        found["fairness"] = fairness = _fairness(bundle, training, test, cutoffs, screen)
+        found["alternatives"] = estimate_alternatives(dataset, bundle, training, screen, effects, fairness)
     return Evidence.model_validate(dict(bundle.evidence) | found)
 
 

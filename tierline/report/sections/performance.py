@@ -1,0 +1,197 @@
+"""How well the model ranks, whether its probabilities hold, whether both last, and what else was tried."""
+
+from collections.abc import Iterator, Sequence
+
+from tierline.bundle.contents import Bundle
+from tierline.charts import Axis, Point, Series, Size, heat_map, histogram, line_chart, scatter_chart
+from tierline.policy.document import Cutoffs
+from tierline.report.page import TOO_FEW, Block, Cell, Charts, Figure, Grid, figure
+from tierline.report.wording import Words, metric, p_value, percent, psi
+from tierline.stats.estimate import Band
+
+_JEFFREYS = "A Jeffreys p-value near 0 means more were observed than predicted, and near 1 fewer."
+_PER_CLASS = ("precision", "recall", "f1")
+
+
+def discrimination(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
+    evidence, words, classes = bundle.evidence, Words.of(bundle), bundle.predictor.classes
+    is_outcome = bundle.predictor.target == "outcome"
+    if found := evidence.performance:
+        curves = [Series.through("This model", found.roc)]
+        curves += [Series.through(rival.name, rival.roc) for rival in evidence.rivals if rival.roc]
+        caught, mistaken = ("Bad loans", "Good loans") if is_outcome else ("High tier", "Other tiers")
+        marks = {"medium": cutoffs.medium, "high": cutoffs.high} if is_outcome else {}
+        yield Charts(
+            [
+                line_chart(
+                    "ROC curve" if is_outcome else "ROC curve of the high tier",
+                    curves,
+                    Axis(f"{mistaken} above the threshold", percent=True),
+                    Axis(f"{caught} above the threshold", percent=True),
+                    diagonal=True,
+                ),
+                histogram(
+                    "Predicted risk of each true class",
+                    found.risk_edges,
+                    found.risk_shares,
+                    Axis(words.risk, percent=True, marks=marks),
+                    Axis("Share of the class", percent=True),
+                ),
+            ]
+        )
+    challengers = [rival for rival in evidence.rivals if rival.metrics]
+    rows = [
+        [
+            title,
+            metric(key, evidence.metrics[key]),
+            metric(key, evidence.out_of_fold_metrics.get(key)),
+            *(metric(key, rival.metrics.get(key)) for rival in challengers),
+        ]
+        for key, title in words.metrics.items()
+        if key in evidence.metrics and not (is_outcome and key.startswith("macro_"))
+    ]
+    if rows:
+        called = "call a loan bad above a PD of 50%, not at the cut-offs" if is_outcome else "use the median tier"
+        yield Grid(
+            "Metrics, with 95% intervals",
+            ["Metric", "Test rows", "Training rows, out of fold", *(rival.name for rival in challengers)],
+            rows,
+            f"Accuracy and the metrics below it {called}. Intervals are from a seeded Bayesian bootstrap.",
+        )
+    if found and not is_outcome and len(found.confusion) == len(classes):
+        yield heat_map(
+            "Confusion matrix",
+            classes,
+            classes,
+            found.confusion,
+            row_title="True tier",
+            column_title="Assigned tier",
+            size=Size(460, 120),
+        )
+        yield Grid(
+            "Each tier",
+            ["Tier", "Precision", "Recall", "F1"],
+            [[name.capitalize(), *(evidence.metrics.get(f"{kind}_{name}") for kind in _PER_CLASS)] for name in classes],
+        )
+
+
+def calibration(bundle: Bundle) -> Iterator[Block]:
+    found, words = bundle.evidence.performance, Words.of(bundle)
+    if found is None:
+        return
+    points = [
+        Point(band.predicted, band.observed, series=name) for name, bands in found.reliability.items() for band in bands
+    ]
+    tiers = [result.tier for result in found.tiers]
+    bands = [result.calibration for result in found.tiers]
+    yield Charts(
+        [
+            scatter_chart(
+                "Reliability on the test rows",
+                points,
+                Axis("Predicted", percent=True, low=0),
+                Axis("Observed", percent=True, low=0),
+                diagonal=True,
+            ),
+            line_chart(
+                "By tier, at the draft cut-offs",
+                _beside(bands),
+                Axis("Tier", categories=tiers),
+                Axis(words.bad_rate, percent=True, low=0),
+            ),
+        ]
+    )
+    headings = ["Rows", words.mean_pd, words.bad_rate, "Jeffreys p"]
+    yield Grid(
+        "Tiers on the test rows",
+        ["Tier", "Share", *headings],
+        [[result.tier.capitalize(), percent(result.share), *_band(result.calibration)] for result in found.tiers],
+        _JEFFREYS,
+    )
+    if worst := found.reliability.get(bundle.predictor.classes[-1]):
+        rows = [[str(order), *_band(band)] for order, band in enumerate(worst, 1)]
+        yield Grid(f"Bands of equal size, by rising {words.pd}", ["Band", *headings], rows)
+
+
+def stability(bundle: Bundle) -> Iterator[Block]:
+    evidence, words = bundle.evidence, Words.of(bundle)
+    if drift := evidence.risk_drift:
+        yield (
+            f"From the training rows to the test rows, the population stability index (PSI) of predicted risk is "
+            f"{psi(drift)}. A PSI counts as “watch” from 0.10 and “alert” from 0.25, but only if it is more than "
+            "chance would give on so many rows. Each field’s PSI is listed with its effect."
+        )
+        if not evidence.periods:
+            yield "The book has no column with the role “date”, so stability over time could not be measured."
+    if not (periods := evidence.periods):
+        return
+    first_test = next((at for at, period in enumerate(periods) if period.held_out), None)
+    time = Axis(categories=[period.name for period in periods], marks={"test": first_test - 0.5} if first_test else {})
+    auc, bands = words.metrics["auc"], [period.calibration for period in periods]
+    yield Charts(
+        [
+            line_chart(f"{auc} over time", [Series(auc, [period.auc for period in periods])], time, Axis(auc, low=0.5)),
+            line_chart("Calibration over time", _beside(bands), time, Axis(words.bad_rate, percent=True, low=0)),
+        ]
+    )
+    yield Grid(
+        "By period",
+        ["Period", "Rows", words.mean_pd, words.bad_rate, "Jeffreys p", auc, "PSI of risk"],
+        [
+            [
+                period.name + " (test)" * period.held_out,
+                *_band(period.calibration),
+                figure(period.auc, absent=TOO_FEW),
+                psi(period.drift),
+            ]
+            for period in periods
+        ],
+        "Training rows count by their out-of-fold predictions, whose models have seen other loans of the same period.",
+    )
+
+
+def choice(bundle: Bundle) -> Iterator[Block]:
+    evidence = bundle.evidence
+    if evidence.rivals:
+        rows: list[list[Cell]] = [
+            [rival.name, rival.rows, figure(rival.auc, absent=TOO_FEW), figure(rival.auc_gain, "+.3f", TOO_FEW)]
+            for rival in evidence.rivals
+        ]
+        yield Grid(
+            "Against its rivals, on the test rows",
+            ["Rival", "Rows", "Its AUC", "This model’s gain in AUC"],
+            rows,
+            "The gain is measured on the same rows, in pairs. An interval that includes 0 shows no difference.",
+        )
+    if evidence.leaderboard:
+        rows = [
+            [
+                candidate.name,
+                candidate.description,
+                "Chosen" if candidate.winner else "Challenger" if candidate.challenger else "",
+                figure(candidate.log_loss, ".4f"),
+                figure(candidate.auc, ".4f"),
+                figure(candidate.weight or None, ".0%"),
+            ]
+            for candidate in evidence.leaderboard
+        ]
+        columns = ["Candidate", "What it is", "Role", "Log loss", "AUC", "Share of the model"]
+        yield Grid("Leaderboard", columns, rows, "Out of fold on the training rows. The test rows had no say.")
+    for table in evidence.searches:
+        # A setting such as 0.00032 must not be shown as 0.000.
+        cells = [[figure(cell, ".4g") if isinstance(cell, float) else cell for cell in row] for row in table.rows]
+        yield Grid(table.title, table.columns, cells, table.note)
+
+
+def _band(band: Band | None) -> list[Cell]:
+    if band is None:
+        return [0, None, None, None]
+    test = p_value(band.p_value) if band.observed else Figure(TOO_FEW)
+    return [band.rows, percent(band.predicted), percent(band.observed), test]
+
+
+def _beside(bands: Sequence[Band | None]) -> list[Series]:
+    return [
+        Series("Observed", [band.observed if band else None for band in bands]),
+        Series("Predicted", [band.predicted if band else None for band in bands]),
+    ]

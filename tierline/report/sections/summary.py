@@ -1,0 +1,138 @@
+"""What a validator reads first, and what the evidence cannot show."""
+
+from collections.abc import Iterator
+
+from tierline.bundle.contents import Bundle
+from tierline.bundle.fairness_evidence import FOUR_FIFTHS
+from tierline.policy.document import Policy
+from tierline.report.page import Block, Facts, Notes, Tiles
+from tierline.report.wording import Words, metric, title_of
+from tierline.stats.rates import FEWEST_ROWS
+
+SIGNIFICANT = 0.01
+_HEADLINES = {
+    "outcome": ("auc", "gini", "ks", "brier", "mean_pd", "bad_rate"),
+    "tiers": ("accuracy", "qwk", "macro_f1", "auc", "high_auc"),
+}
+_SUSPICIOUS_AUC = 0.95
+_NOTABLE_FALL = 0.03
+_FEW_OF_A_CLASS = 100
+
+
+def summary(bundle: Bundle, sha256: str, draft: Policy, policy: Policy | None) -> Iterator[Block]:
+    evidence, words = bundle.evidence, Words.of(bundle)
+    if evidence.blockers:
+        yield Notes(evidence.blockers, "This bundle cannot be registered", "stop")
+    if headlines := [key for key in _HEADLINES[bundle.predictor.target] if key in evidence.metrics]:
+        yield "On test rows that played no part in fitting or choosing the model, with 95% intervals:"
+        yield Tiles({words.metrics[key]: metric(key, evidence.metrics[key]) for key in headlines})
+    else:
+        yield "This bundle carries no test results. Train it with `tierline train` to get them."
+    findings = [*_performance_findings(bundle), *_drift_findings(bundle), *_fairness_findings(bundle)]
+    if policy and (policy.cutoffs, policy.actions) != (draft.cutoffs, draft.actions):
+        findings.append(
+            "The policy’s cut-offs or actions differ from the draft ones. The tier and fairness figures here were "
+            "measured at the draft; the section on cut-offs shows both."
+        )
+    if findings:
+        yield Notes(findings, "Findings that need attention", "warning")
+    elif headlines:
+        yield "The automatic checks of ranking, calibration, drift and approval ratios raised no finding."
+    if evidence.disclosures:
+        yield Notes(evidence.disclosures, "Disclosures for the approver", "warning")
+    exact = "Exact Shapley contributions" if bundle.predictor.form.exact else "Seeded, sampled Shapley contributions"
+    facts = {"Bundle SHA-256": sha256, "Reasons": f"{exact}, against the average training applicant"}
+    if bundle.predictor.target == "outcome":
+        scale = bundle.scale
+        facts["Score"] = (
+            f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1; {scale.pdo:g} more double them"
+        )
+    yield Facts(facts)
+
+
+def _performance_findings(bundle: Bundle) -> Iterator[str]:
+    evidence, words = bundle.evidence, Words.of(bundle)
+    if auc := evidence.metrics.get("auc"):
+        expected = evidence.out_of_fold_metrics.get("auc", auc.value)
+        if auc.low is not None and auc.low <= 0.5:
+            yield f"The test AUC of {auc:.3f} does not show that the model ranks better than chance."
+        if bundle.predictor.target == "outcome" and auc.value >= _SUSPICIOUS_AUC:
+            yield f"An AUC of {auc.value:.3f} is rare for defaults. Check that each field is known at application."
+        if auc.high is not None and expected > max(auc.high, auc.value + _NOTABLE_FALL):
+            yield f"The AUC falls from {expected:.3f} out of fold to {auc:.3f} on the test rows."
+    for result in evidence.performance.tiers if evidence.performance else ():
+        band = result.calibration
+        if band and band.observed and min(band.p_value, 1 - band.p_value) < SIGNIFICANT:
+            verdict = "understates" if band.p_value < SIGNIFICANT else "overstates"
+            yield (
+                f"In the {result.tier} tier the model {verdict} the {words.pd}: "
+                f"{band.predicted:.1%} predicted, {band.observed:.1%} observed."
+            )
+    for rival in evidence.rivals:
+        if rival.auc_gain and rival.auc_gain.low is not None and rival.auc_gain.low <= 0:
+            yield f"{rival.name}: the model is not shown to rank better. Its gain in AUC is {rival.auc_gain:+.3f}."
+
+
+def _drift_findings(bundle: Bundle) -> Iterator[str]:
+    evidence = bundle.evidence
+    drifts = [("the predicted risk", evidence.risk_drift)] if evidence.risk_drift else []
+    drifts += [(title_of(bundle, effect.factor), effect.drift) for effect in evidence.effects]
+    if moved := [f"{name} ({drift.psi:.2f})" for name, drift in drifts if drift.level in ("watch", "alert")]:
+        yield f"The test rows differ from the training rows, by PSI, in {', '.join(moved)}."
+
+
+def _fairness_findings(bundle: Bundle) -> Iterator[str]:
+    for field in bundle.evidence.fairness:
+        group = field.least_approved
+        if group and group.approval_ratio and group.approval_ratio.value < FOUR_FIFTHS:
+            yield (
+                f"{title_of(bundle, field.field)}: the group “{group.name}” is approved at {group.approval_ratio:.2f} "
+                f"times the rate of “{field.reference}”, which is below four fifths."
+            )
+
+
+def limitations(bundle: Bundle) -> Iterator[Block]:
+    yield Notes(list(_limitations(bundle)))
+
+
+def _limitations(bundle: Bundle) -> Iterator[str]:
+    evidence = bundle.evidence
+    if bundle.predictor.target == "outcome":
+        yield (
+            "An outcome is known only for a loan that was granted. The model has not seen applicants whom the lender "
+            "declined and no reject inference was made, so these figures may not hold for all who apply, least of "
+            "all under cut-offs looser than the lender’s past ones."
+        )
+        yield (
+            "The PDs are those of this book: its definition of bad, its horizon, its period and its mix of good and "
+            "bad loans. If bad loans were over-sampled and not weighted back, the PDs are too high."
+        )
+    else:
+        yield (
+            "The tiers are labels from the book or from a rule, not observed defaults. The figures show how well the "
+            "model reproduces those labels, with any bias in them, and only for the applicants whom the book holds."
+        )
+    if data := evidence.data:
+        training, test = data.parts.get("training"), data.parts.get("test")
+        if not (training and test and training.last_date and test.first_date and training.last_date <= test.first_date):
+            yield "The test rows are not later than the training rows, so nothing here shows how the model ages."
+        if test and (fewest := min(test.class_rows, default=0)) < _FEW_OF_A_CLASS:
+            yield f"The rarest class has only {fewest:,} test rows. Read the intervals and not the central figures."
+        if data.set_aside:
+            yield (
+                f"{sum(data.set_aside.values()):,} rows were set aside. If they are loans still open, the recent loans "
+                "that remain are those that ended early, which can distort their bad rate."
+            )
+    yield (
+        "Intervals cover the chance in which rows were tested, and treat rows as independent. They leave out the "
+        "chance in training, and any change in the economy or in who applies."
+    )
+    yield "Contributions describe the model and not causes. Fields that carry the same information share the credit."
+    yield "Approval rates count cut-offs alone. Rules, flags and underwriters’ decisions will change them."
+    if evidence.fairness:
+        yield (
+            f"Fairness was measured one recorded field at a time, for groups of {FEWEST_ROWS} rows or more. It says "
+            "nothing of other attributes or of their combinations, and it is not a legal opinion."
+        )
+    else:
+        yield "No protected field was recorded, so fairness was not measured."

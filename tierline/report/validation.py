@@ -1,0 +1,46 @@
+"""The validation report. It is drawn from a bundle's evidence each time, so a bundle never carries markup."""
+
+import os
+
+from tierline.bundle.contents import Bundle
+from tierline.files import replacing
+from tierline.policy.document import Policy, parse_policy
+from tierline.report.page import Code, Section, render_page
+from tierline.report.sections import cutoffs, data, fairness, fields, performance, summary
+
+
+def render_report(bundle: Bundle, sha256: str, policy: Policy | None = None) -> str:
+    """With a policy, its cut-offs are shown beside the draft ones that the evidence was measured at."""
+    draft = parse_policy(bundle.policy)
+    texts = {"The recipe": bundle.recipe, "The draft policy": bundle.policy}
+    sections = {
+        "Summary": summary.summary(bundle, sha256, draft, policy),
+        "Data": data.data(bundle),
+        "Leakage": data.leakage(bundle),
+        "Discrimination": performance.discrimination(bundle, draft.cutoffs),
+        "Calibration and tiers": performance.calibration(bundle),
+        "Stability": performance.stability(bundle),
+        "Choice of model": performance.choice(bundle),
+        "Each field’s effect": fields.effects(bundle),
+        "Scorecard points": fields.points(bundle),
+        "Cut-offs": cutoffs.trade_offs(bundle, draft, policy),
+        "Fairness": fairness.groups(bundle),
+        "Less discriminatory alternatives": fairness.alternatives(bundle),
+        "Limitations": summary.limitations(bundle),
+        "Recipe and policy": (Code(title, text, folded=False) for title, text in texts.items() if text),
+    }
+    predicts = "the probability of default" if bundle.predictor.target == "outcome" else "a low, medium or high tier"
+    return render_page(
+        "Validation report",
+        bundle.name,
+        f"Predicts {predicts} from {len(bundle.schema.scored):,} fields, with the {bundle.learner} learner.",
+        [Section(title, list(blocks)) for title, blocks in sections.items()],
+        f"Drawn from the bundle {sha256}. The figures are those that training recorded in it. "
+        "This report supports an independent validation and does not replace one.",
+    )
+
+
+def write_report(bundle: Bundle, sha256: str, path: str | os.PathLike[str], policy: Policy | None = None) -> None:
+    page = render_report(bundle, sha256, policy)
+    with replacing(path) as file:
+        file.write(page.encode())

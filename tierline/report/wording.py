@@ -1,0 +1,82 @@
+"""The words that the sections of a validation report share."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from tierline.bundle.contents import Bundle
+from tierline.report.page import TOO_FEW, Figure, figure
+from tierline.stats.estimate import Drift, Estimate
+
+METRIC_TITLES = {
+    "auc": "AUC",
+    "gini": "Gini",
+    "ks": "KS",
+    "high_auc": "High-tier AUC",
+    "high_ks": "High-tier KS",
+    "brier": "Brier score",
+    "log_loss": "Log loss",
+    "mean_pd": "Mean PD",
+    "bad_rate": "Observed bad rate",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "sensitivity": "Sensitivity (bad loans caught)",
+    "specificity": "Specificity",
+    "type_i_error": "Type I error (good called bad)",
+    "type_ii_error": "Type II error (bad called good)",
+    "macro_precision": "Macro precision",
+    "macro_recall": "Macro recall",
+    "macro_f1": "Macro F1",
+    "kappa": "Cohen’s kappa",
+    "qwk": "Quadratic weighted kappa",
+}
+
+
+@dataclass(frozen=True)
+class Words:
+    """An outcome model speaks of defaults, and a tier model of the high tier."""
+
+    pd: str
+    mean_pd: str
+    bad_rate: str
+    risk: str
+    metrics: dict[str, str]
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        if bundle.predictor.target == "outcome":
+            return cls("PD", "Mean PD", "Bad rate", "Probability of default (PD)", METRIC_TITLES)
+        return cls(
+            "probability of the high tier",
+            "Mean P(high)",
+            "Truly high",
+            "Risk (0 is surely low, 100% surely high)",
+            METRIC_TITLES | {"auc": "Hand–Till AUC"},
+        )
+
+
+def metric(key: str, value: float | Estimate | None) -> Figure:
+    return figure(value, ".1%" if key in ("mean_pd", "bad_rate") else ".3f")
+
+
+def percent(value: float | Estimate | None) -> Figure:
+    return figure(value, ".1%", TOO_FEW)
+
+
+def p_value(value: float) -> Figure:
+    return Figure("< 0.001" if value < 0.001 else f"{value:.3f}")
+
+
+def psi(drift: Drift) -> Figure:
+    return Figure(TOO_FEW) if drift.level == "too few" else Figure(f"{drift.psi:.3f}", drift.level)
+
+
+def title_of(bundle: Bundle, name: str) -> str:
+    """A field's or a derived feature's label."""
+    schema = bundle.schema
+    return next((factor.title for factor in (*schema.fields, *schema.derived) if factor.name == name), name)
+
+
+def contribution_unit(bundle: Bundle) -> str:
+    if bundle.predictor.link.kind == "probability":
+        return "probability"
+    return "log-odds"

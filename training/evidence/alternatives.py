@@ -1,0 +1,123 @@
+"""Less discriminatory alternatives: recipes that drop or constrain proxies, judged on training folds only.
+
+All are compared at one approval rate, since approving more people flatters any approval ratio.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from tierline.arrays import Floats
+from tierline.bundle.contents import Bundle
+from tierline.bundle.fairness_evidence import Alternative
+from tierline.inputs.schema import Field, Schema
+from tierline.policy.document import parse_policy
+from tierline.stats.bootstrap import estimate_auc_gain
+from tierline.stats.cutoffs import approved
+from tierline.stats.estimate import Estimate
+from tierline.stats.metrics import auc
+from training.evidence.fairness import Approvals
+from training.evidence.scored import Scored
+from training.recipes.columns import Monotone
+from training.recipes.document import RecipeFile
+
+_REASON = "Dropped as a possible proxy for a protected field."
+
+
+@dataclass(frozen=True)
+class Change:
+    dropped: tuple[str, ...] = ()
+    monotone: Mapping[str, Monotone] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        parts = [f"without {', '.join(self.dropped)}"] if self.dropped else []
+        parts += [f"monotone in {', '.join(self.monotone)}"] if self.monotone else []
+        name = "; ".join(parts) or "the recipe as it is"
+        return name[0].upper() + name[1:]
+
+    def applied(self, recipe_file: RecipeFile) -> RecipeFile:
+        recipe = recipe_file.recipe
+        gone = set(self.dropped)
+        for name, derivation in recipe.derived.items():
+            if gone.intersection(derivation.of):
+                gone.add(name)
+        changes: dict[str, dict[str, Any]] = {
+            "columns": {},
+            "derived": dict.fromkeys(gone.intersection(recipe.derived)),
+        }
+        for name in (name for name in self.dropped if name in recipe.columns):
+            if recipe.columns[name].role == "protected":
+                changes["columns"][name] = {"scored_because": None, "monotone": None}
+            else:
+                changes["columns"][name] = {
+                    "role": "excluded",
+                    "reason": _REASON,
+                    "let_in_because": None,
+                    "monotone": None,
+                }
+        for name, direction in self.monotone.items():
+            changes["derived" if name in recipe.derived else "columns"][name] = {"monotone": direction}
+        changes = {table: edits for table, edits in changes.items() if edits}
+        return recipe_file.edited(changes) if changes else recipe_file
+
+
+def with_dependants(schema: Schema, dropped: Collection[str]) -> set[str]:
+    """A dropped field takes the features that are derived from it along."""
+    gone = set(dropped)
+    for derived in schema.derived:
+        if gone.intersection(derived.sources):
+            gone.add(derived.name)
+    return gone
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Compares any risk scores for these training rows with the model's own."""
+
+    rows: Scored
+    protected: tuple[Field, ...]
+    approval_rate: float
+    recipe_file: RecipeFile
+
+    @classmethod
+    def of(cls, bundle: Bundle, rows: Scored, recipe_file: RecipeFile) -> Self:
+        decisions = approved(rows.probabilities, parse_policy(bundle.policy).cutoffs)
+        return cls(rows, bundle.schema.protected, float(np.average(decisions, weights=rows.weights)), recipe_file)
+
+    @property
+    def terms(self) -> str:
+        measure = "" if self.rows.probabilities.shape[1] == 2 else " The AUC is that of the high tier."
+        return (
+            f"Each is judged on out-of-fold predictions of {len(self.rows):,} training rows, approving the safest "
+            f"{self.approval_rate:.0%}. The test rows played no part.{measure}"
+        )
+
+    def lowest_ratios(self, scores: Floats, protected: Collection[Field]) -> dict[str, Estimate]:
+        order = np.argsort(scores, kind="stable")
+        weights = self.rows.row_weights[order]
+        decisions = np.empty(len(order), np.int8)
+        decisions[order] = weights.cumsum() - weights / 2 < self.approval_rate * weights.sum()
+        ratios = {}
+        for each in protected:
+            approvals = Approvals.count(each, self.rows, decisions)
+            if (group := approvals.least_approved()) is not None and (ratio := approvals.ratio(group)):
+                ratios[each.name] = ratio
+        return ratios
+
+    def auc(self, scores: Floats) -> float:
+        return auc(self.rows.bad, scores, self.rows.weights)
+
+    def alternative(self, change: Change, scores: Floats) -> Alternative:
+        rows = self.rows
+        return Alternative(
+            name=change.name,
+            dropped=change.dropped,
+            monotone=change.monotone,
+            auc=self.auc(scores),
+            auc_change=None if change == Change() else estimate_auc_gain(rows.bad, scores, rows.pds, rows.weights),
+            ratios=self.lowest_ratios(scores, self.protected),
+            recipe=change.applied(self.recipe_file).text,
+        )
