@@ -78,7 +78,7 @@ def read_column(series: pl.Series, field: Field, notation: Notation) -> Column:
 def _read_distinct(series: pl.Series, field: Field, notation: Notation) -> Column:
     """Read each distinct value once."""
     raw: list[Any]
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Null):
+    if series.is_empty() or series.dtype.is_nested() or series.dtype in (pl.Object, pl.Null):
         raw, positions = series.to_list(), np.arange(len(series))
     else:
         distinct = series.unique()

@@ -74,6 +74,12 @@ class Notation(Document):
 
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    missing: tuple[str, ...] = ()
+    """Further words that stand for no value in a number or a date, such as "unknown"."""
+
+    def means_missing(self, text: str) -> bool:
+        text = _fold(text)
+        return text in NULL_WORDS or text in map(_fold, self.missing)
 
 
 class DoubtfulValue(BadValue):
@@ -91,7 +97,7 @@ def is_nan_word(text: str) -> bool:
 
 def parse_number(text: str, notation: Notation, unit: str | None = None) -> float | None:
     """Read a number that is bare or in `unit`. Where there is no unit, any currency sign is allowed."""
-    if _fold(text) in NULL_WORDS:
+    if notation.means_missing(text):
         return None
     number, written = split_number(text, notation)
     if written is None or (unit is None and _CURRENCY.fullmatch(written)):
@@ -129,10 +135,9 @@ def beyond_doubt(number: str) -> str:
 
 def parse_date(text: str, notation: Notation) -> date | None:
     """Read a date, dropping any time of day. A month alone, such as `Dec-2011`, is its first day."""
-    text = _fold(text)
-    if text in NULL_WORDS:
+    if notation.means_missing(text):
         return None
-    year, month, day = _date_parts(_TIME.sub("", text), notation)
+    year, month, day = _date_parts(_TIME.sub("", _fold(text)), notation)
     if not (year >= 1 and 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]):
         raise BadValue("must be a date that exists, such as 2024-03-31")
     return date(year, month, day)

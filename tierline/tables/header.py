@@ -76,6 +76,9 @@ def _name_columns(request: Request, header: Row, width: int) -> list[str]:
             cause = f"it has {width} columns, and `columns` names {len(given)}"
             raise source.error(cause, "Give one name for each column, in order")
         header = list(given)
+    elif not header and request.usual.columns:
+        cause = f"it has no header and {width} columns, where the model's book had {len(request.usual.columns)}"
+        raise source.error(cause, "Add a header, or name the columns in order with --columns")
     elif not header:
         request.findings.remarks.append(f"Found no header, so the columns are column_1 to column_{width}.")
     cells = header or [""] * width

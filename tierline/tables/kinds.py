@@ -12,6 +12,9 @@ from tierline.inputs.values import DoubtfulValue, Notation, is_null_word, parse_
 _DISTINCT_LOOKED_AT = 400
 # A few stray words do not make amounts a category. They are reported, by line, when the column is read.
 _LEAST_SHARE = 0.9
+_FEWEST_AMOUNTS = 16
+# Often, but not always, missing: to an accountant a dash is zero. So a recipe has to list them.
+_STAND_INS = ["-", "--", "none", "unknown", "missing", "not available", "not known", "no data", "nd", "xna", "#null!"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +36,7 @@ def guess_kind(series: pl.Series, notation: Notation) -> Guess:
     counts = sample.to_frame().group_by("text", maintain_order=True).len().head(_DISTINCT_LOOKED_AT)
     rows, distinct = Counter[Guess](), Counter[Guess]()
     for text, count in counts.iter_rows():
-        if not is_null_word(text):
+        if not is_null_word(text) and text.strip().casefold() not in _STAND_INS:
             guess = _guess_value(text, notation)
             rows[guess] += count
             distinct[guess] += 1
@@ -43,11 +46,24 @@ def guess_kind(series: pl.Series, notation: Notation) -> Guess:
     units = [guess.unit for guess in numbers if guess.unit]
     n_numbers = sum(distinct[guess] for guess in numbers)
     # Bands such as "< 1 year, 2 years, 10+ years" and codes such as "1, 2, 3, X" are categories.
-    mostly = sum(rows[guess] for guess in numbers) >= _LEAST_SHARE * rows.total() and n_numbers > 15
+    mostly = sum(rows[guess] for guess in numbers) >= _LEAST_SHARE * rows.total() and n_numbers >= _FEWEST_AMOUNTS
     coded_blanks = n_numbers > 50 and distinct.total() - n_numbers <= 3
+    stood_in = counts["text"].str.strip_chars().str.to_lowercase().is_in(_STAND_INS).any()
+    if stood_in and n_numbers < _FEWEST_AMOUNTS:
+        return Guess("category")
     if (n_numbers == distinct.total() and len(units) < 2) or mostly or coded_blanks:
         return Guess("number", units[0] if units else None)
     return Guess("category")
+
+
+def find_missing_words(frame: pl.DataFrame, notation: Notation) -> list[str]:
+    """The words that a book writes in place of a number or a date, beyond those that always mean missing."""
+    found = set()
+    for series in frame.select(pl.col(pl.String)):
+        words = series.filter(series.str.contains(r"^\D{1,20}$")).unique().str.strip_chars().str.to_lowercase()
+        if (stand_ins := set(words).intersection(_STAND_INS)) and guess_kind(series, notation).kind != "category":
+            found |= stand_ins
+    return sorted(found)
 
 
 def _guess_value(text: str, notation: Notation) -> Guess:

@@ -40,7 +40,8 @@ class NotationWatch:
                     self._shown.setdefault(str(sign), series.name)
 
     def settle(self) -> Notation:
-        return Notation(decimal=self._decimal(), day_first=self._day_first())
+        missing = self._request.options.missing or self._request.usual.missing
+        return Notation(decimal=self._decimal(), day_first=self._day_first(), missing=missing)
 
     def check_unchanged(self, used: Notation, now: Notation, doubts: frozenset[str]) -> None:
         """Stop if later rows show that earlier doubtful values were read the wrong way."""

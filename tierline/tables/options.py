@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 import pydantic
 
-from tierline.documents import Document
 from tierline.inputs.values import Notation
 
 MAX_FILE_BYTES = 20 * 10**9
@@ -17,7 +16,7 @@ MAX_COLUMNS = 5000
 MAX_CELLS_IN_MEMORY = 400 * 10**6
 
 
-class Reading(Document):
+class Reading(Notation):
     """How to read a file. Whatever is left out is worked out from the file, or asked for."""
 
     separator: Literal[",", ";", "\t", "|", " ", "~", "^", ":"] | None = None
@@ -28,8 +27,6 @@ class Reading(Document):
     """The line that holds the column names, counting from 1."""
     columns: tuple[str, ...] = ()
     """Names for the columns of a file with no header, in order."""
-    decimal: Literal[".", ","] | None = None
-    day_first: bool | None = None
 
     @pydantic.field_validator("encoding")
     @classmethod
@@ -42,4 +39,4 @@ class Reading(Document):
 
     @property
     def notation(self) -> Notation:
-        return Notation(decimal=self.decimal, day_first=self.day_first)
+        return Notation(decimal=self.decimal, day_first=self.day_first, missing=self.missing)

@@ -29,6 +29,7 @@ PERSONAL = re.compile(
 )
 POSTCODE = re.compile(r"\b(zip|zipcode|postcode|postal|post code|plz|census tract)\b")
 WEIGHT = re.compile(r"^((sample|sampling|case|row|obs) )?(weight|wgt)s?$")
+PRICED = re.compile(r"^((sub|loan|risk) )?grade$|\b(int|interest) rate$|^apr$|^funded (amnt|amount)")
 CODED = re.compile(r"\b(code|type|category|purpose|region|branch|state|channel|product|occupation|education|industry)$")
 DATED = re.compile(r"\b(date|dt|opened|originated|issued|disbursed|booked)\b|\w d$")
 ORIGINATION = re.compile(

@@ -1,0 +1,102 @@
+"""Score a file of any length in a fixed amount of memory: a row out for each row in, in order."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+from joblib import Parallel, delayed
+
+from tierline.decision import ACTIONS
+from tierline.errors import BadTable
+from tierline.files import replacing
+from tierline.progress import Progress, silent
+from tierline.scoring.frames import score_polars
+from tierline.scoring.model import Model
+from tierline.tables.options import Reading
+from tierline.tables.reader import CHUNK_CELLS, TableStream
+from tierline.tables.rows import Chunk
+from tierline.tables.writer import csv_bytes
+
+_NO_OPTIONS = Reading()
+# A model with slow reasons gets smaller chunks, so that progress moves and every core has work.
+_MICROSECONDS_PER_CHUNK = 1e6
+_FEWEST_CHUNK_CELLS = 2000
+
+
+@dataclass(slots=True)
+class Scored:
+    rows: int = 0
+    actions: dict[str, int] = field(default_factory=dict)
+    refused: int = 0
+    first_error: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def check_output(output: Path, inputs: Iterable[Path]) -> None:
+    if output.exists() and not output.is_file():
+        raise BadTable(f"{output} is not an ordinary file. Give the path of a CSV file to write.")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise BadTable(f"{output} is an input, and would be overwritten. Choose another path for the output.")
+
+
+def score_file(
+    model: Model, file: Path, output: Path, options: Reading = _NO_OPTIONS, progress: Progress = silent
+) -> Scored:
+    """A row that is refused gets only its id and an `error`. If the file is, `output` is left as it was."""
+    check_output(output, [file])
+    schema = model.schema
+    affordable = _MICROSECONDS_PER_CHUNK / max(model.predictor.form.explaining_cost, 1) * len(schema.fields)
+    stream = TableStream(
+        file,
+        options,
+        expected=[*(it.name for it in model.fields), *filter(None, [schema.id_column])],
+        required=[it.name for it in model.fields if it.name in model.records.required],
+        only_expected=True,
+        usual=Reading(columns=_book_columns(model), **schema.notation.model_dump()),
+        chunk_cells=int(min(max(affordable, _FEWEST_CHUNK_CELLS), CHUNK_CELLS / 2)),
+    )
+    scored, actions = Scored(), Counter[str]()
+    header: list[str] = []
+    with replacing(output) as out:
+        for lines, result in _score_chunks(model, stream):
+            # JSON Lines may bring the id's key late, after the header has been written.
+            header = header or result.columns
+            out.write(csv_bytes(result[header], header=not out.tell()))
+            actions.update(dict(result["action"].value_counts().iter_rows()))
+            if scored.first_error is None and len(rows := result["error"].is_not_null().arg_true()):
+                error = result["error"][rows[0]]
+                scored.first_error = error if error.startswith("line ") else f"line {lines[rows[0]]}: {error}"
+            scored.rows += result.height
+            progress("Scoring rows", scored.rows, stream.source.n_rows)
+    scored.actions = {action: actions[action] for action in ACTIONS if actions[action]}
+    scored.refused = scored.rows - sum(scored.actions.values())
+    scored.notes = stream.findings.notes
+    return scored
+
+
+def _book_columns(model: Model) -> tuple[str, ...]:
+    """The names that the recipe gave to a book with no header, which fit a file that is laid out like it."""
+    with suppress(ValueError, KeyError, TypeError):
+        return tuple(map(str, tomllib.loads(model.bundle.recipe)["book"]["columns"]))
+    return ()
+
+
+def _score_chunks(model: Model, chunks: Iterable[Chunk]) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
+    """In threads, which share the model: the kernels and Polars release the GIL."""
+    pool = Parallel(n_jobs=-1, backend="threading", return_as="generator", batch_size=1, pre_dispatch="n_jobs + 1")
+    return pool(delayed(_score_chunk)(model, chunk) for chunk in chunks)
+
+
+def _score_chunk(model: Model, chunk: Chunk) -> tuple[pl.Series, pl.DataFrame]:
+    result = score_polars(model, chunk.frame, chunk.notation)
+    if chunk.problems:
+        rows = sorted(chunk.problems)
+        sound = pl.repeat(True, result.height, eager=True).scatter(rows, False)
+        answers = result.columns[result.get_column_index("tier") :]
+        errors = result["error"].clone().scatter(rows, [chunk.problems[row] for row in rows])
+        result = result.with_columns(pl.when(sound).then(pl.col(answers)).name.keep()).with_columns(errors)
+    return chunk.lines, result
