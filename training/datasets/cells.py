@@ -1,18 +1,41 @@
 """Read a book's columns with the functions that read an applicant, so that a value means the same in both."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tierline.arrays import Floats
 from tierline.errors import BadTable, BadValue
-from tierline.inputs.frames import find_column, read_column
+from tierline.inputs.frames import read_column
 from tierline.inputs.readers import reader
 from tierline.inputs.schema import Field
 from tierline.inputs.values import Notation
 from tierline.policy.rules import suggestion
+from tierline.tables.kinds import guess_kind
+from tierline.tables.names import find_column
+from training.recipes.columns import Column
 from training.recipes.document import BadRecipe
 
 MAX_CATEGORIES = 20_000
+
+Mask = NDArray[np.bool_]
+
+
+class BadCells(BadTable):
+    """Some rows of a column cannot be used. `problem` is the first one's."""
+
+    def __init__(self, rows: Sequence[int], problem: str) -> None:
+        super().__init__(rows, problem)
+        self.rows, self.problem = rows, problem
+
+    def __str__(self) -> str:
+        return self.at(f"In data row {self.rows[0] + 1:,}")
+
+    def at(self, place: str) -> str:
+        others = f" ({len(self.rows):,} rows of this column cannot be used)" if len(self.rows) > 1 else ""
+        return f"{place}, {self.problem}{others}. Correct the book, or what the recipe says about the column."
 
 
 def series_named(frame: pl.DataFrame, name: str) -> pl.Series:
@@ -23,16 +46,24 @@ def series_named(frame: pl.DataFrame, name: str) -> pl.Series:
     return frame[header].alias(name)
 
 
-def read_cells(series: pl.Series, field: Field, notation: Notation, needed: np.ndarray | None = None) -> Floats:
+def read_cells(series: pl.Series, field: Field, notation: Notation, needed: Mask | None = None) -> Floats:
     """The column's cells. One that cannot be read is an error, unless its row is not `needed`."""
     column = read_column(series, field, notation)
     if rows := sorted(row for row in column.problems if needed is None or needed[row]):
-        others = f", and {len(rows) - 1:,} more of its rows have a problem too" if len(rows) > 1 else ""
-        raise BadTable(
-            f"In the book's data row {rows[0] + 1:,}, {field.name} {column.problems[rows[0]]}{others}. "
-            "Correct the book, or the column's type, bounds or special codes in the recipe."
-        )
+        raise BadCells(rows, f"{field.name} {column.problems[rows[0]]}")
     return column.cells
+
+
+def unit_of(series: pl.Series, column: Column | None, notation: Notation) -> str | None:
+    """The recipe's unit for a column of numbers, or else the one that the book writes beside them."""
+    return (column and column.unit) or guess_kind(series, notation).unit
+
+
+def read_amounts(series: pl.Series, column: Column | None, notation: Notation, needed: Mask | None = None) -> Floats:
+    """The numbers of a column that is not a field, with its special codes as nulls."""
+    field = Field(name=series.name, kind="number", unit=unit_of(series, column, notation))
+    cells = read_cells(series, field, notation, needed)
+    return np.where(np.isin(cells, column.special_codes if column else ()), np.nan, cells)
 
 
 def list_categories(series: pl.Series, notation: Notation) -> tuple[str, ...]:

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from tierline.arrays import Floats, Integers
-from tierline.inputs.schema import Field
 from tierline.inputs.values import Notation, category_key
-from training.datasets.cells import read_categories, read_cells, series_named
+from training.datasets.cells import read_amounts, read_categories, series_named
 from training.recipes.columns import Column
 from training.recipes.document import BadRecipe
 from training.recipes.target import ScorePart, Target
@@ -25,9 +24,7 @@ def label_rows(
         return _by_value(series_named(frame, target.column), target, notation)
 
     def amounts(name: str) -> Floats:
-        column = (columns or {}).get(name, Column(type="number"))
-        cells = read_cells(series_named(frame, name), Field(name=name, kind="number", unit=column.unit), notation)
-        return np.where(np.isin(cells, column.special_codes), np.nan, cells)
+        return read_amounts(series_named(frame, name), (columns or {}).get(name), notation)
 
     if target.worst_of:
         measure = np.fmax.reduce([amounts(name) for name in target.worst_of])

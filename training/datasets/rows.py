@@ -1,6 +1,6 @@
 """A book after reading and splitting: what learners, searches and reports build on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from tierline.arrays import Floats, Integers
 from tierline.inputs.schema import Schema
-from training.recipes.document import Recipe
+from training.recipes.document import BadRecipe, Recipe
 
 
 @dataclass(frozen=True)
@@ -99,3 +99,17 @@ class Dataset:
         )
         kept = tuple(name for name in self.factors if name in factors)
         return replace(self, schema=schema, factors=kept, training=training, test=test)
+
+    def without(self, reasons: Mapping[str, str]) -> Self:
+        """The dataset with these factors excluded for these reasons, and with them whatever is derived from them."""
+        if not reasons:
+            return self
+        reasons = dict(reasons)
+        for derived in self.schema.derived:
+            if source := next((name for name in derived.sources if name in reasons), None):
+                reasons.setdefault(derived.name, f"It is derived from {source}, which is excluded.")
+        kept = [name for name in self.factors if name not in reasons]
+        if not kept:
+            name, reason = next(iter(reasons.items()))
+            raise BadRecipe(f"No feature is left once {name} is excluded. {reason} Add features to the recipe.")
+        return replace(self.keeping(kept), source=replace(self.source, excluded=self.source.excluded | reasons))

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tierline.arrays import Features, Floats, Integers
+from tierline.arrays import Integers
 from tierline.scoring.plan import Plan
 from training.datasets.rows import Dataset, Rows
 from training.datasets.splitting import assign_folds
 from training.learners.interface import Learner
 from training.learners.sample import Sample, describe_features
+from training.preparation.oversampling import oversample
 from training.preparation.plans import Steps, fit_plan
 
 
@@ -54,22 +55,3 @@ def prepare_folds(dataset: Dataset, learner: Learner) -> Iterator[Fold]:
         features = prepared.plan.apply(rows.values)
         held = replace(prepared.sample, features=features, labels=rows.labels, weights=rows.weights)
         yield Fold(prepared.plan, prepared.sample, held, held_rows)
-
-
-def oversample(features: Features | Floats, labels: Integers, neighbours: int, seed: int) -> tuple[Features, Integers]:
-    """Add rows between neighbours of a class until every class is as large as the largest."""
-    from imblearn.over_sampling import SMOTE
-
-    counts = np.bincount(labels)
-    made_features, made_labels = [features], [labels]
-    # Class by class, so that one with too few rows for `neighbours` does not narrow the choice for the others.
-    for label in np.flatnonzero((counts > 1) & (counts < counts.max())).tolist():
-        smote = SMOTE(
-            sampling_strategy={label: int(counts.max())},
-            k_neighbors=min(neighbours, int(counts[label]) - 1),
-            random_state=seed,
-        )
-        more_features, more_labels = smote.fit_resample(features, labels)
-        made_features.append(more_features[len(labels) :])
-        made_labels.append(more_labels[len(labels) :])
-    return np.concatenate(made_features), np.concatenate(made_labels)

@@ -15,6 +15,9 @@ Sentence = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$")
 ]
 
+LEAK_REASON = "Leakage suspect: "
+"""An exclusion whose reason starts like this is listed with the leakage findings."""
+
 _KIND_OF_ROLE: dict[Role, Kind] = {"date": "date", "weight": "number"}
 _FOR_NUMBERS = ("minimum", "maximum", "special_codes", "unit", "bands")
 

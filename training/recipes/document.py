@@ -18,13 +18,13 @@ from tierline.inputs.schema import Name
 from tierline.policy.document import Number
 from tierline.policy.rules import suggestion
 from tierline.scoring.points import Scale
+from tierline.tables.options import MAX_COLUMNS, Reading
 from training.learners import DEFAULT_LEARNER
 from training.recipes.columns import Column, Derivation, Role
 from training.recipes.target import Target
 from training.search.spec import Search
 
 RECIPE_FORMAT = 1
-MAX_COLUMNS = 5000
 
 Transform = Literal["none", "standard", "minmax", "boxcox", "log", "standard_all", "minmax_all"]
 """Of numbers only, unless the name ends in `_all`."""
@@ -35,7 +35,7 @@ class BadRecipe(TierlineError):
     """A recipe cannot be read, or does not fit its book."""
 
 
-class Book(Document):
+class Book(Reading):
     path: Annotated[str, pydantic.StringConstraints(min_length=1, pattern=r"^[^\x00]*$")]
     """Relative to the recipe's folder."""
 

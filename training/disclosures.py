@@ -1,0 +1,39 @@
+"""What an approver must be told about how a model was trained, and what stops one from being registered."""
+
+from collections.abc import Sequence
+
+from tierline.bundle.evidence import Leak
+from training.datasets.rows import Dataset
+from training.learners.interface import Fitted
+from training.recipes.document import Recipe
+
+
+def disclosures(dataset: Dataset, fitted: Fitted, leaks: Sequence[Leak]) -> tuple[str, ...]:
+    recipe, schema = dataset.recipe, dataset.schema
+    found = [
+        f"The protected field {field.name} is scored: {recipe.columns[field.name].scored_because}"
+        for field in schema.protected
+        if field.scored
+    ]
+    found += [
+        f"The leakage suspect {leak.column} was let in: {leak.let_in_because}"
+        for leak in leaks
+        if leak.let_in_because and leak.column in schema.columns
+    ]
+    if not recipe.learner.calibrate:
+        found.append(
+            "The probabilities are not calibrated"
+            + (", and SMOTE has inflated those of the rarer classes." if recipe.preprocessing.smote else ".")
+        )
+    if not fitted.converged:
+        found.append("The learner stopped at its bound on iterations before it had converged.")
+    return (*found, *fitted.disclosures)
+
+
+def blockers(recipe: Recipe) -> tuple[str, ...]:
+    found = []
+    if recipe.experiment.score_target_columns:
+        found.append("It is a leakage experiment: the columns that its target is made from may be scored.")
+    if recipe.experiment.smote_before_split:
+        found.append("It is a leakage experiment: SMOTE ran before the split, so its test rows are not untouched.")
+    return tuple(found)

@@ -1,0 +1,112 @@
+"""From a recipe to a bundle. The test rows are touched once, at the end, by the finished model.
+
+training = train(read_recipe("cards.toml"))
+write_bundle(training.bundle, "models/cards.tierline")
+"""
+
+from dataclasses import dataclass, replace
+
+from joblib import cpu_count
+
+from tierline.arrays import Floats
+from tierline.bundle.contents import Bundle
+from tierline.bundle.evidence import Evidence, Leak
+from tierline.bundle.profile import Profile
+from tierline.policy.document import draft_policy
+from tierline.progress import Progress, silent
+from tierline.scoring.baseline import Baseline
+from tierline.scoring.predictor import Predictor, risk
+from tierline.stats.cutoffs import CutoffTable
+from training.datasets.loading import load_dataset
+from training.datasets.rows import Dataset
+from training.datasets.suspects import without_suspects
+from training.disclosures import blockers, disclosures
+from training.evidence.gather import Challenger, gather_evidence
+from training.fitting import Fit, OutOfFold, fit_model
+from training.learners import make_learner
+from training.learners.interface import Fitted, Learner, Run
+from training.preparation.folds import prepare_folds
+from training.preparation.oversampling import oversample_before_splitting
+from training.preparation.plans import Steps
+from training.recipes.document import RecipeFile
+from training.search.run import search
+
+
+@dataclass(frozen=True)
+class Training:
+    bundle: Bundle
+    dataset: Dataset
+    """As the model saw it, with the bundle's schema."""
+    learner: Learner
+    """With the settings that a search chose."""
+    fitted: Fitted
+    """The library's own model."""
+    out_of_fold: Floats
+    test_probabilities: Floats
+
+
+def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | None = None) -> Training:
+    """The same recipe and book give the same bundle, whatever the number of threads."""
+    recipe = recipe_file.recipe
+    learner = make_learner(recipe.learner.name, recipe.learner.settings)
+    # A fault in the recipe must not wait for a large book to be read.
+    Steps.settle(recipe, learner)
+    dataset, leaks = ready_dataset(recipe_file, progress)
+    if recipe.search:
+        dataset, learner = _searched(dataset, learner, progress)
+    fit = fit_model(dataset, learner, Run(recipe.seed, threads or cpu_count(), progress))
+
+    predictor, rows = fit.predictor, dataset.training
+    out_of_fold = predictor.link.probabilities(fit.out_of_fold.outputs)
+    cutoffs = CutoffTable.measure(rows.labels, out_of_fold, rows.weights).draft()
+    progress("Measuring the average applicant")
+    bundle = Bundle(
+        name=recipe.name,
+        learner=learner.name,
+        predictor=predictor,
+        baseline=Baseline.measure(predictor, rows.values, rows.weights),
+        profile=Profile.measure(dataset.schema, rows.values, risk(out_of_fold)),
+        policy=draft_policy(predictor.target, cutoffs),
+        recipe=recipe_file.text,
+        scale=recipe.scale,
+        evidence=Evidence(
+            disclosures=disclosures(dataset, fit.fitted, leaks),
+            blockers=blockers(recipe),
+            leakage=leaks,
+            **fit.fitted.evidence(),
+        ),
+    )
+    test_probabilities = predictor.probabilities(dataset.test.values)
+    evidence = gather_evidence(dataset, bundle, out_of_fold, test_probabilities, _challenger(dataset, fit), progress)
+    return Training(replace(bundle, evidence=evidence), dataset, learner, fit.fitted, out_of_fold, test_probabilities)
+
+
+def ready_dataset(recipe_file: RecipeFile, progress: Progress = silent) -> tuple[Dataset, tuple[Leak, ...]]:
+    """The recipe's dataset without the leakage suspects that it has not let in, and all the suspects."""
+    dataset = load_dataset(recipe_file, progress)
+    progress("Screening for leakage")
+    dataset, leaks = without_suspects(dataset)
+    if dataset.recipe.experiment.smote_before_split:
+        dataset = oversample_before_splitting(dataset)
+    return dataset, leaks
+
+
+def _searched(dataset: Dataset, learner: Learner, progress: Progress) -> tuple[Dataset, Learner]:
+    recipe = dataset.recipe
+    assert recipe.search is not None
+    found = search(recipe.search, learner, prepare_folds(dataset, learner), recipe.seed, progress)
+    excluded = dict(dataset.source.excluded)
+    if found.factors:
+        offered, dataset = dataset.factors, dataset.keeping(found.factors)
+        excluded |= {name: "Forward selection left it out." for name in offered if name not in dataset.schema.columns}
+    source = replace(dataset.source, excluded=excluded, notes=(*dataset.source.notes, *found.notes))
+    return replace(dataset, source=source), found.learner
+
+
+def _challenger(dataset: Dataset, fit: Fit) -> Challenger | None:
+    fitted = fit.fitted.challenger
+    if fitted is None or fitted.out_of_fold is None:
+        return None
+    form, link = fitted.export()
+    predictor = Predictor(fit.predictor.plan, form, OutOfFold(fitted.out_of_fold, link).calibrated_link(dataset))
+    return Challenger("challenger", predictor.probabilities(dataset.test.values))
