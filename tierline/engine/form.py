@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tierline.arrays import Features, Floats
@@ -43,3 +44,16 @@ class Form(ABC):
     @classmethod
     @abstractmethod
     def from_parts(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self: ...
+
+    def _checked(self, features: Features) -> Features:
+        if features.ndim != 2 or features.shape[1] != self.n_features:
+            raise ValueError(f"Expected rows of {self.n_features} features, but found the shape {features.shape}.")
+        features = np.ascontiguousarray(features, np.float32)
+        # Numba would compile each kernel a second time for a read-only array.
+        return features if features.flags.writeable else features.copy()
+
+    def _checked_weights(self, weights: Floats) -> Floats:
+        weights = np.array(weights, np.float64)
+        if weights.shape != (self.n_outputs,):
+            raise ValueError(f"Expected a weight for each of {self.n_outputs} outputs.")
+        return weights

@@ -1,0 +1,77 @@
+"""The form of decision trees, forests and boosted ensembles."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tierline.arrays import Features, Floats, Integers
+from tierline.engine.checks import MAX_FEATURES, checked_intercepts, count
+from tierline.engine.form import Arrays, Form
+from tierline.engine.trees.deep import DeepTrees
+from tierline.engine.trees.nodes import Nodes
+from tierline.engine.trees.shallow import ShallowTrees, worth_padding
+from tierline.engine.trees.shapley import Splits
+from tierline.engine.trees.tree import ALL_OUTPUTS, Tree
+from tierline.engine.trees.walker import Walker
+
+_DIRECTIONS_KEPT = 4
+
+
+class Trees(Form):
+    """The outputs are the intercepts plus the sum of the trees' leaves, which are kept as float32."""
+
+    kind = "trees"
+
+    def __init__(self, trees: Sequence[Tree] | Arrays, intercepts: ArrayLike, n_features: int) -> None:
+        self._intercepts = checked_intercepts(intercepts)
+        self.n_features, self.n_outputs = count("features", n_features, MAX_FEATURES), len(self._intercepts)
+        if isinstance(trees, Mapping):
+            self._nodes = Nodes(trees, self.n_features, self.n_outputs)
+        else:
+            self._nodes = Nodes.gather(trees, self.n_features, self.n_outputs)
+        self._walker = Walker(self._nodes, self._intercepts)
+        self._explainers: dict[bytes, list[ShallowTrees | DeepTrees]] = {}
+
+    def outputs(self, features: Features) -> Floats:
+        return self._walker.outputs(self._checked(features))
+
+    def contributions(self, features: Features, weights: Floats) -> Floats:
+        features, weights = self._checked(features), self._checked_weights(weights)
+        explainers = self._explainers.get(weights.tobytes())
+        if explainers is None:
+            explainers = self._lay_out(weights)
+            # Replaced whole, never changed, so that other threads need no lock.
+            self._explainers = dict([*self._explainers.items(), (weights.tobytes(), explainers)][-_DIRECTIONS_KEPT:])
+        contributions = np.zeros(features.shape)
+        for explainer in explainers:
+            explainer.add_contributions(features, contributions)
+        return contributions
+
+    @property
+    def explaining_cost(self) -> float:
+        return 3 + float(np.where(self._padded(), 0.001, 0.005) @ self._nodes.n_splits)
+
+    def parts(self) -> tuple[dict[str, Any], Arrays]:
+        return {"n_features": self.n_features}, {**self._nodes.arrays(), "intercepts": self._intercepts}
+
+    @classmethod
+    def from_parts(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
+        return cls(arrays, arrays["intercepts"], settings["n_features"])
+
+    def _padded(self) -> Integers:
+        return worth_padding(self._nodes.depths, self._nodes.n_splits)
+
+    def _lay_out(self, weights: Floats) -> list[ShallowTrees | DeepTrees]:
+        """Only the trees that these weights give a say, with the weights multiplied into their leaves."""
+        nodes = self._nodes
+        splits = Splits.of(nodes, weights)
+        wanted = (nodes.n_splits > 0) & ((nodes.outputs == ALL_OUTPUTS) | (weights[nodes.outputs] != 0))
+        shallow, deep = np.flatnonzero(wanted & self._padded()), np.flatnonzero(wanted & ~self._padded())
+        explainers: list[ShallowTrees | DeepTrees] = []
+        if len(shallow):
+            explainers.append(ShallowTrees(splits, shallow, nodes.depths, self.n_features))
+        if len(deep):
+            explainers.append(DeepTrees(splits, deep))
+        return explainers
