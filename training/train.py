@@ -77,7 +77,8 @@ def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | N
         ),
     )
     test_probabilities = predictor.probabilities(dataset.test.values)
-    evidence = gather_evidence(dataset, bundle, out_of_fold, test_probabilities, _challenger(dataset, fit), progress)
+    challenger = _challenger(dataset, fit, bundle.evidence)
+    evidence = gather_evidence(dataset, bundle, out_of_fold, test_probabilities, challenger, progress)
     return Training(replace(bundle, evidence=evidence), dataset, learner, fit.fitted, out_of_fold, test_probabilities)
 
 
@@ -103,10 +104,11 @@ def _searched(dataset: Dataset, learner: Learner, progress: Progress) -> tuple[D
     return replace(dataset, source=source), found.learner
 
 
-def _challenger(dataset: Dataset, fit: Fit) -> Challenger | None:
+def _challenger(dataset: Dataset, fit: Fit, evidence: Evidence) -> Challenger | None:
     fitted = fit.fitted.challenger
     if fitted is None or fitted.out_of_fold is None:
         return None
     form, link = fitted.export()
     predictor = Predictor(fit.predictor.plan, form, OutOfFold(fitted.out_of_fold, link).calibrated_link(dataset))
-    return Challenger("challenger", predictor.probabilities(dataset.test.values))
+    name = next(candidate.name for candidate in evidence.leaderboard if candidate.challenger)
+    return Challenger(name, predictor.probabilities(dataset.test.values))

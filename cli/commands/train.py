@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cli.cluster import Cluster
+from cli.paths import check_distinct
 from cli.progress import showing_progress
 
 app = typer.Typer()
@@ -43,7 +44,7 @@ def train(
     if bundle.is_dir():
         bundle /= f"{recipe_file.recipe.name}.tierline"
     report = bundle.with_suffix(".html")
-    _check_distinct({"recipe": recipe, "book": recipe_file.book}, bundle=bundle, report=report, predictions=predictions)
+    check_distinct({"recipe": recipe, "book": recipe_file.book}, bundle=bundle, report=report, predictions=predictions)
     with showing_progress() as progress, on_cluster(cluster):
         training = train_recipe(recipe_file, progress)
         progress("Writing the bundle")
@@ -56,10 +57,3 @@ def train(
             file.write(csv_bytes(summary.predictions(training)))
         written.append(f"Test predictions: {predictions}")
     typer.echo("\n".join([summary.summarise(training), "", *written]))
-
-
-def _check_distinct(inputs: dict[str, Path], **outputs: Path | None) -> None:
-    taken = {path.resolve(): what for what, path in inputs.items()}
-    for what, path in outputs.items():
-        if path and (other := taken.setdefault(path.resolve(), what)) != what:
-            raise typer.BadParameter(f"the {what} would overwrite the {other}, {path}. Choose another name.")
