@@ -1,0 +1,129 @@
+import os
+import socket
+import sys
+
+import pytest
+
+from tests.dask_cluster import DaskCluster
+from tests.loan_books import loan_book, write_recipe
+from tierline.errors import TierlineError
+from tierline.parallel import in_parallel, on_cluster
+from training.datasets.loading import load_dataset
+from training.learners import make_learner
+from training.preparation.folds import prepare_folds
+from training.search.run import search
+from training.search.spec import Search
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    pytest.importorskip("distributed")
+    cluster = DaskCluster(tmp_path_factory.mktemp("dask"))
+    yield cluster
+    cluster.stop()
+
+
+@pytest.fixture
+def cluster(running):
+    running.add_workers(2 - sum(worker.poll() is None for worker in running.workers))
+    return running
+
+
+@pytest.fixture
+def spare(tmp_path):
+    """A scheduler without workers, for a test that spoils it."""
+    pytest.importorskip("distributed")
+    cluster = DaskCluster(tmp_path)
+    yield cluster
+    cluster.stop()
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("tierline.cluster.SECONDS_TO_WAIT", 2.0)
+
+
+def test_processes_give_results_in_order():
+    assert list(in_parallel(abs, range(0, -20, -1), long=True)) == list(range(20))
+
+
+def test_a_job_runs_its_own_jobs_in_its_own_process():
+    def job(_):
+        return {os.getpid(), *in_parallel(lambda _: os.getpid(), range(4), long=True)}
+
+    assert [len(processes) for processes in in_parallel(job, range(2), long=True)] == [1, 1]
+
+
+def test_both_workers_take_jobs_and_few_jobs_are_read_ahead(cluster):
+    jobs = iter(range(1000))
+
+    with on_cluster(cluster.address):
+        results = in_parallel(lambda _: os.getpid(), jobs)
+        processes = {next(results) for _ in range(20)}
+
+    assert processes == {worker.pid for worker in cluster.workers}
+    assert next(jobs) < 40
+
+
+def test_a_failing_job_keeps_its_message_and_logs_none_of_its_data(cluster):
+    def job(applicant):
+        raise TierlineError("Check the recipe.")
+
+    with pytest.raises(TierlineError, match="Check the recipe"), on_cluster(cluster.address):
+        list(in_parallel(job, [{"income": 987654321}]))
+
+    assert "987654321" not in cluster.log.read_text()
+
+
+def test_a_search_gives_the_local_result_although_a_worker_is_killed_midway(cluster, tmp_path):
+    learner = make_learner("forest", {"trees": 3})
+    folds = list(prepare_folds(load_dataset(write_recipe(tmp_path, book=loan_book(400))), learner))
+    spec = Search(select="forward", max_fields=4, grid={"depth": [2, 4], "trees": [2, 3]})
+
+    def kill_a_worker(step, done=0, total=None):
+        if step.startswith("Selecting field 2") and done:
+            cluster.workers[0].kill()
+
+    with on_cluster(cluster.address):
+        found = search(spec, learner, folds, 1, kill_a_worker)
+
+    assert cluster.workers[0].poll() is not None
+    assert found == search(spec, learner, folds, 1)
+
+
+def test_a_cluster_says_what_is_wrong_with_it(spare, tmp_path, impatient):
+    release = tmp_path / "other" / "tierline-0.0.1.dist-info"
+    release.mkdir(parents=True)
+    (release / "METADATA").write_text("Name: tierline\nVersion: 0.0.1\n")
+
+    with on_cluster(spare.address):
+        with pytest.raises(TierlineError, match="has no workers"):
+            list(in_parallel(abs, [1]))
+        spare.add_workers(1, {**os.environ, "PYTHONPATH": str(release.parent)})
+        with pytest.raises(TierlineError, match=r"has tierline 0\.0\.1, and this machine has"):
+            list(in_parallel(abs, [1]))
+
+
+def test_losing_the_scheduler_ends_the_work_with_a_message(spare, impatient):
+    spare.add_workers(1)
+
+    with pytest.raises(TierlineError, match="Lost the scheduler"), on_cluster(spare.address):
+        for _ in in_parallel(abs, range(1000)):
+            spare.scheduler.kill()
+
+
+def test_an_address_with_no_scheduler_is_named(impatient):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(TierlineError, match=f"No Dask scheduler answers at {address}"), on_cluster(address):
+            pass
+
+
+def test_the_extra_is_named_when_dask_is_absent(monkeypatch):
+    monkeypatch.delitem(sys.modules, "tierline.cluster", raising=False)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+
+    with pytest.raises(TierlineError, match=r"tierline\[cluster\]"), on_cluster("tcp://127.0.0.1:0"):
+        pass

@@ -1,0 +1,110 @@
+import tomllib
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from cli.main import app
+from tierline.errors import TierlineError
+from tierline.stats.metrics import measure
+from training.learners import make_learner
+from training.recipes.document import read_recipe
+from training.search.grid import combinations
+from training.studies.wrapper import design
+from training.studies.wrapper.design import BOOKS, MODES, TRANSFORMS, Entrant, Scope, packaged, plan_cells
+from training.studies.wrapper.results import over_splits
+from training.studies.wrapper.run import run_wrapper_study
+from training.train import train
+
+CHECKSUMS = dict.fromkeys(BOOKS, "")
+
+
+def cells_of(scope):
+    return list(plan_cells(scope, scope.entrants(), CHECKSUMS))
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """The quick study with two of its learners, on made-up books of the real ones' shape."""
+    data, output = tmp_path_factory.mktemp("data"), tmp_path_factory.mktemp("study")
+    random = np.random.default_rng(0)
+    for source, width, first_class in zip(BOOKS.values(), (24, 14), (1, 0), strict=True):
+        fields = random.integers(0, 5, (200, width))
+        bad = fields[:, 1] + random.normal(0, 1, 200) > 2.5
+        np.savetxt(data / source.file, np.column_stack([fields, first_class + bad]), fmt="%d")
+    entrants = {
+        "tree": Entrant(title="Tree", grid={"depth": [1, 3]}),
+        "knn": Entrant(title="KNN", grid={"neighbours": [1, 9]}),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(design, "read_entrants", lambda: entrants)
+        patch.setattr(Scope, "seeds", range(1, 3))
+        run_wrapper_study(data, output, Scope(quick=True))
+    return output
+
+
+def test_the_whole_study_is_the_papers_design_with_its_tables_first():
+    whole, tables = cells_of(Scope()), cells_of(Scope(paper_tables=True))
+
+    assert len({(it.book, it.seed, it.learner, it.transform) for it in whole}) == len(whole) == 2 * 5 * 10 * 7
+    assert whole[: len(tables)] == tables
+    assert {it.learner for it in tables if it.transform == "log"} == set(
+        tomllib.loads(packaged("published.toml"))["ranks"]["german"]
+    )
+
+
+def test_without_budgets_every_search_has_the_papers_size():
+    for cell in cells_of(Scope(budgets=False))[:100:10]:
+        for recipe in map(cell.recipe, MODES[1:]):
+            assert recipe.split.folds == 10
+            assert not (recipe.search.patience or recipe.search.max_fields or recipe.search.trial_settings)
+
+
+def test_the_grids_are_valid_and_as_large_as_the_papers():
+    pytest.importorskip("catboost")
+    sizes = {}
+    for cell in cells_of(Scope())[:100:10]:
+        recipe = cell.recipe("both")
+        grid = combinations(recipe.search.grid)
+        sizes[cell.learner] = len({make_learner(cell.learner, recipe.learner.settings | it) for it in grid})
+
+    boosted = dict.fromkeys(("xgboost", "lightgbm", "catboost"), 36)
+    assert (
+        sizes == {"logistic": 7, "naive_bayes": 10, "knn": 168, "tree": 20, "forest": 72, "svm": 4, "mlp": 24} | boosted
+    )
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_written_recipe_trains_to_the_figures_in_the_tables(study, mode):
+    training = train(read_recipe(study / "recipes" / f"australian-tree-{mode}.toml"), threads=1)
+    splits = pl.read_csv(study / "splits.csv").filter(Book="australian", Learner="tree", Mode=mode, Seed=1)
+
+    metrics = measure(training.dataset.test.labels, training.test_probabilities)
+    assert splits.select("Accuracy", "AUC").row(0) == pytest.approx((metrics["accuracy"], metrics["auc"]))
+    assert set((splits["Fields"][0] or "").split()) in (set(), set(training.dataset.factors))
+
+
+def test_the_report_has_the_papers_figures_beside_ours(study):
+    ranking = pl.read_csv(study / "ranking_german.csv")
+    ranks = pl.read_csv(study / "transform_ranks_german.csv").filter(Ranks="Ours")
+    fields = pl.read_csv(study / "fields_australian.csv")
+
+    assert ranking.filter(Learner="Tree", Mode="defaults")["Paper's accuracy"].item() == 0.6633
+    assert ranking["Mean rank"].is_sorted() and ranking.height == 8
+    assert sum(ranks.select(TRANSFORMS.values()).row(0)) == pytest.approx(sum(range(1, 8)))
+    assert fields["Best subset"].str.starts_with("A2").all()
+    assert "quick form" in (study / "report.html").read_text()
+
+
+def test_an_interval_allows_for_the_splits_sharing_rows():
+    estimate = over_splits([0.70, 0.72, 0.74, 0.76, 0.78])
+
+    assert estimate.high - estimate.value == pytest.approx(2.776 * (0.001 * (1 / 5 + 1 / 9)) ** 0.5, rel=1e-3)
+
+
+def test_the_command_names_missing_data_before_writing_anything(tmp_path):
+    result = CliRunner().invoke(app, ["study", "wrapper", "--data", str(tmp_path), "-o", str(tmp_path / "out")])
+
+    assert isinstance(result.exception, TierlineError) and "german.data-numeric" in str(result.exception)
+    assert not (tmp_path / "out").exists()

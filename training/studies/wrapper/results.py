@@ -1,0 +1,58 @@
+"""The study's outcomes, gathered over the splits."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import stats
+
+from tierline.arrays import Floats
+from tierline.stats.estimate import TAILS, Estimate
+from tierline.stats.ranks import mean_ranks
+from training.studies.wrapper.cell import Outcome, Outcomes
+from training.studies.wrapper.design import MODES, TEST_SHARE, TRANSFORMS, Cell, Entrant, Mode
+
+CRITERIA = ("accuracy", "sensitivity", "specificity")
+"""What the paper ranks by."""
+PAPER_MODES = MODES[:3]
+# Equal means that were summed in another order must share a rank.
+_DECIMALS = 10
+
+
+class Results:
+    def __init__(self, cells: Sequence[Cell], outcomes: Sequence[Outcomes], entrants: Mapping[str, Entrant]) -> None:
+        self.entrants = entrants
+        self.seeds = sorted({cell.seed for cell in cells})
+        gathered = defaultdict(list)
+        for cell, found in zip(cells, outcomes, strict=True):
+            for mode in MODES:
+                gathered[cell.book, cell.learner, cell.transform, mode].append(found.modes[mode])
+        self.splits: dict[tuple[str, str, str, Mode], list[Outcome]] = dict(gathered)
+        """By book, learner, transform and mode: an outcome for each seed."""
+        transformed = {cell.learner for cell in cells if cell.transform != "none"}
+        self.transformed = [learner for learner in entrants if learner in transformed]
+
+    def estimate(self, book: str, learner: str, transform: str, mode: Mode, metric: str) -> Estimate:
+        return over_splits([outcome.metrics[metric] for outcome in self.splits[book, learner, transform, mode]])
+
+    def ranks(self, blocks: Sequence[Sequence[tuple[str, str, str, Mode]]]) -> Floats:
+        """Each block lists the same rivals. They are ranked within it on each criterion, and the ranks averaged."""
+        means = [
+            [np.mean([outcome.metrics[criterion] for outcome in self.splits[rival]]) for rival in block]
+            for block in blocks
+            for criterion in CRITERIA
+        ]
+        return mean_ranks(np.round(means, _DECIMALS))
+
+    def transform_ranks(self, book: str, learner: str) -> Floats:
+        return self.ranks([[(book, learner, transform, mode) for transform in TRANSFORMS] for mode in PAPER_MODES])
+
+
+def over_splits(shares: Sequence[float]) -> Estimate:
+    """The mean, with Nadeau and Bengio's interval, which allows for the splits sharing most of their rows."""
+    mean, count = float(np.mean(shares)), len(shares)
+    if np.ptp(shares) == 0:
+        return Estimate(value=mean)
+    error = np.sqrt(np.var(shares, ddof=1) * (1 / count + TEST_SHARE / (1 - TEST_SHARE)))
+    low, high = np.clip(mean + error * stats.t.ppf(TAILS, count - 1), 0, 1)
+    return Estimate(value=mean, low=low, high=high)
