@@ -3,18 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from lightgbm import Booster
 from scipy.special import expit
 
-from tierline.arrays import Features, Floats
+from tierline.arrays import Features, Floats, Integers
 from tierline.engine.form import Form
 from tierline.engine.recoded import Recoded
 from tierline.engine.trees import Tree, Trees
 from tierline.engine.weighted_sum import Part, WeightedSum
 from tierline.scoring.link import Link
-from training.auto.boosted import recode
+from training.auto.categories import Risks, recoded_rows
 from training.auto.problem import Solution, loss
 from training.learners.bins import additive_form, weighted_table
 from training.learners.catalogue.lightgbm import read_booster
@@ -72,52 +73,72 @@ def choose_weights(entries: Sequence[Entry], splits: Sequence[Sample]) -> Floats
     return weights
 
 
+class _Share(NamedTuple):
+    booster: Booster
+    risks: Risks
+    weight: float
+    split: int
+
+
 class Blend(Fitted):
-    def __init__(self, members: Sequence[tuple[Entry, float]], risks: Mapping[int, Floats], n_features: int) -> None:
-        self.risks = risks
+    def __init__(self, members: Sequence[tuple[Entry, float]], n_features: int) -> None:
         self.n_features = n_features
         weights = [weight for _, weight in members]
         by_split = list(zip(*(entry.solutions for entry, _ in members), strict=True))
         self.out_of_fold = np.sum([weight * entry.out_of_fold for entry, weight in members], axis=0)
-        self.tables = [weighted_table([it.table for it in solutions], weights) for solutions in by_split]
-        self.boosters: list[tuple[Booster, float, int]] = [
-            (booster, weight / len(solution.boosters), split)
+        self._tables = [weighted_table([it.table for it in solutions], weights) for solutions in by_split]
+        self._shares = [
+            _Share(booster, risks, weight / len(solution.boosters), split)
             for split, solutions in enumerate(by_split)
             for solution, weight in zip(solutions, weights, strict=True)
-            for booster in solution.boosters
+            for booster, risks in solution.boosters
         ]
 
     def probabilities(self, features: Features) -> Floats:
-        log_odds = np.column_stack([table.log_odds(features) for table in self.tables])
-        recoded = recode(features, self.risks)
-        for booster, weight, split in self.boosters:
+        log_odds = np.column_stack([table.log_odds(features) for table in self._tables])
+        for booster, risks, weight, split in self._shares:
+            recoded = recoded_rows(features, np.arange(len(features)), risks)
             log_odds[:, split] += weight * np.asarray(booster.predict(recoded, raw_score=True, num_threads=1))
         return class_probabilities(expit(log_odds))
 
     @cached_property
-    def _trees(self) -> list[Tree]:
-        return [tree for booster, weight, split in self.boosters for tree in read_booster(booster, weight, split)]
+    def _forest(self) -> tuple[list[Tree], list[int], dict[int, Floats]]:
+        """The trees, the feature that each of their inputs reads, and the risks of those inputs that are categories.
+
+        Each fold's risks for a category are an input of their own, after the plan's features.
+        """
+        trees: list[Tree] = []
+        reads, tables = list(range(self.n_features)), {}
+        inputs_by_risks: dict[int, Integers] = {}
+        for booster, risks, weight, split in self._shares:
+            if (inputs := inputs_by_risks.get(id(risks))) is None:
+                inputs = inputs_by_risks[id(risks)] = np.arange(self.n_features)
+                for feature, table in risks.items():
+                    inputs[feature], tables[len(reads)] = len(reads), table
+                    reads.append(feature)
+            trees += [replace(tree, feature=inputs[tree.feature]) for tree in read_booster(booster, weight, split)]
+        return trees, reads, tables
 
     def export(self) -> tuple[Form, Link]:
-        n_outputs, link = len(self.tables), cumulative_link(len(self.tables) + 1)
-        if not self.boosters:
-            return additive_form(self.tables, self.n_features), link
-        trees: Form = Trees(self._trees, [table.intercept for table in self.tables], self.n_features)
-        if self.risks:
-            trees = Recoded(trees, self.risks)
-        if not any(table.scores for table in self.tables):
-            return trees, link
-        shapes = additive_form([replace(table, intercept=0.0) for table in self.tables], self.n_features)
-        return WeightedSum([Part(form, np.eye(n_outputs)) for form in (shapes, trees)], self.n_features), link
+        link = cumulative_link(len(self._tables) + 1)
+        additive = additive_form(self._tables, self.n_features)
+        if not self._shares:
+            return additive, link
+        trees, reads, risks = self._forest
+        alone = not any(table.scores for table in self._tables)
+        plain = Trees(trees, [table.intercept if alone else 0.0 for table in self._tables], len(reads))
+        if alone and not risks:
+            return plain, link
+        identity = np.eye(link.n_outputs)
+        parts = [Part(Recoded(plain, risks) if risks else plain, identity, reads)]
+        return WeightedSum(parts if alone else [*parts, Part(additive, identity)], self.n_features), link
 
     def thresholds(self) -> Mapping[int, Floats]:
-        splits = split_thresholds(self._trees) if self.boosters else {}
-        merged = merge_thresholds([splits, *(table.thresholds() for table in self.tables)])
-        # Codes are whole numbers, and nothing between them can occur.
-        return {feature: values for feature, values in merged.items() if feature not in self.risks}
+        splits = split_thresholds(self._forest[0]) if self._shares else {}
+        on_numbers = {feature: values for feature, values in splits.items() if feature < self.n_features}
+        return merge_thresholds([on_numbers, *(table.thresholds() for table in self._tables)])
 
     def importances(self) -> Mapping[str, Floats]:
-        if any(table.scores for table in self.tables):
+        if not self._shares or any(table.scores for table in self._tables):
             return {}  # Gain would speak for the trees alone.
-        gains = [weight * booster.feature_importance("gain") for booster, weight, _ in self.boosters]
-        return {"gain": shares(np.sum(gains, axis=0))} if gains else {}
+        return {"gain": shares(sum(it.weight * it.booster.feature_importance("gain") for it in self._shares))}

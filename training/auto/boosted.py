@@ -1,7 +1,7 @@
 """Bags of LightGBM models: one on each fold, all stopped at the round where their held rows together do best."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +10,10 @@ from lightgbm import Booster, Dataset
 from scipy.special import logit
 
 from tierline.arrays import Features, Floats, Integers
+from training.auto.categories import Risks, category_risks, recoded_for_fitting, recoded_rows
 from training.auto.problem import Problem, Solution, loss
 from training.learners.bins import Table, weighted_table
 from training.learners.catalogue.lightgbm import REPRODUCIBLE
-from training.learners.sample import Sample
 
 _ROUNDS_AT_ONCE = 10
 _PATIENCE = 40
@@ -21,8 +21,6 @@ _PATIENCE = 40
 _LEAST_GAIN = 2e-5
 # A model that is still improving takes longer steps, which bounds its size.
 _ROUNDS_AT_FIRST_RATE = 200
-_CATEGORY_PRIOR_ROWS = 20
-_ROWS_FOR_OWN_RATE = 100
 _BINNING = {"max_bin": 127, "feature_pre_filter": False, "num_threads": 1} | REPRODUCIBLE
 
 
@@ -39,42 +37,37 @@ class Pace:
     rounds: int
 
 
-def category_risks(sample: Sample, rows: Integers | slice = slice(None)) -> dict[int, Floats]:
-    """For each feature of codes, the mean label of each category and then of missing. Trees split on these."""
-    labels, weights = sample.labels[rows], sample.row_weights[rows]
-    overall = np.average(labels, weights=weights)
-    tables = {}
-    for column, facts in enumerate(sample.facts):
-        if facts.kind == "codes":
-            size = len(facts.categories)
-            codes = np.nan_to_num(sample.features[rows, column], nan=size).astype(np.int64)
-            totals = np.bincount(codes, weights * labels, size + 1) + _CATEGORY_PRIOR_ROWS * overall
-            tables[column] = totals / (np.bincount(codes, weights, size + 1) + _CATEGORY_PRIOR_ROWS)
-    return tables
+@dataclass(frozen=True)
+class BinnedFold:
+    """One fold's rows as LightGBM holds them, made once for all the candidates."""
+
+    fitting: Dataset
+    held: Dataset
+    risks: Risks
 
 
-def recode(features: Features, risks: Mapping[int, Floats]) -> Features:
-    recoded = features.copy() if risks else features
-    for column, table in risks.items():
-        recoded[:, column] = table[np.nan_to_num(features[:, column], nan=-1).astype(np.int64)]
-    return recoded
+def bin_folds(problem: Problem) -> list[BinnedFold]:
+    sample, settings = problem.sample, _BINNING | {"data_random_seed": problem.seed % 2**31}
+
+    def binned(features: Features, rows: Integers, like: Dataset | None = None) -> Dataset:
+        weights = None if sample.weights is None else sample.weights[rows]
+        return Dataset(features, sample.labels[rows], like, weights, params=settings).construct()
+
+    def bin_fold(fold: int) -> BinnedFold:
+        rows, held = problem.fitting[fold], problem.held[fold]
+        risks = category_risks(sample, rows)
+        fitting = binned(recoded_for_fitting(sample, rows, problem.folds, risks), rows)
+        return BinnedFold(fitting, binned(recoded_rows(sample.features, held, risks), held, fitting), risks)
+
+    return problem.each_fold(bin_fold)
 
 
-def bin_for_trees(sample: Sample, risks: Mapping[int, Floats], problem: Problem) -> Dataset:
-    features = recode(sample.features, risks)
-    # A small category's mean is largely the row's own label, so there each row gets the other folds' mean.
-    crowded = [column for column, table in risks.items() if len(table) > max(16, len(features) / _ROWS_FOR_OWN_RATE)]
-    for fitting, held in zip(problem.fitting, problem.held, strict=True) if crowded else ():
-        unseen = recode(sample.features[held], category_risks(sample, fitting))
-        features[np.ix_(held, crowded)] = unseen[:, crowded]
-    settings = _BINNING | {"data_random_seed": problem.seed % 2**31}
-    return Dataset(features, np.zeros(len(features)), params=settings).construct()
-
-
-def fit_boosted(problem: Problem, binned: Dataset, shape: Shape, pace: Pace, start: Sequence[Table] = ()) -> Solution:
+def fit_boosted(
+    problem: Problem, binned: Sequence[BinnedFold], shape: Shape, pace: Pace, start: Sequence[Table] = ()
+) -> Solution:
     """With `start`, each fold's trees learn only what that fold's table left."""
     tables = start or [Table(problem.base_log_odds(rows), {}) for rows in problem.fitting]
-    members = problem.each_fold(lambda fold: _Member(problem, binned, fold, shape, tables[fold]))
+    members = problem.each_fold(lambda fold: _Member(problem, binned[fold], fold, shape, tables[fold]))
     best_rounds, out_of_fold = 0, problem.gather(member.held_log_odds for member in members)
     best_loss = loss(out_of_fold, problem.sample)
     for rounds in range(_ROUNDS_AT_ONCE, pace.rounds + 1, _ROUNDS_AT_ONCE):
@@ -88,18 +81,17 @@ def fit_boosted(problem: Problem, binned: Dataset, shape: Shape, pace: Pace, sta
     if not best_rounds:
         return solution
     dumps = [member.booster.model_to_string(best_rounds) for member in members]
+    boosters = [(Booster(model_str=dump), fold.risks) for dump, fold in zip(dumps, binned, strict=True)]
     leaves = sum(int(count) for dump in dumps for count in re.findall(r"^num_leaves=(\d+)", dump, re.MULTILINE))
-    return replace(solution, boosters=[Booster(model_str=dump) for dump in dumps], leaves=leaves)
+    return replace(solution, boosters=boosters, leaves=leaves)
 
 
 class _Member:
-    def __init__(self, problem: Problem, binned: Dataset, fold: int, shape: Shape, table: Table) -> None:
+    def __init__(self, problem: Problem, binned: BinnedFold, fold: int, shape: Shape, table: Table) -> None:
         sample, fitting, held = problem.sample, problem.fitting[fold], problem.held[fold]
         start = table.log_odds(sample.features)
-        training, validation = (binned.subset(rows).construct() for rows in (fitting, held))  # type: ignore[arg-type]
-        for part, rows in ((training, fitting), (validation, held)):
-            part.set_label(sample.labels[rows]).set_init_score(start[rows])
-            part.set_weight(None if sample.weights is None else sample.weights[rows])
+        binned.fitting.set_init_score(start[fitting])
+        binned.held.set_init_score(start[held])
         settings = _BINNING | {
             "objective": "binary",
             "metric": "None",
@@ -114,7 +106,7 @@ class _Member:
             "monotone_constraints": sample.monotone if any(sample.monotone) else None,
             "seed": (problem.seed + 1000 * fold + shape.depth) % 2**30,
         }
-        self.booster = Booster(settings, training).add_valid(validation, "held")
+        self.booster = Booster(settings, binned.fitting).add_valid(binned.held, "held")
         self.held_log_odds = start[held]
 
     def advance(self, rate: float) -> Floats:

@@ -15,7 +15,7 @@ from tierline.arrays import Floats, Integers
 from tierline.bundle.learner_evidence import Candidate
 from tierline.stats.metrics import auc
 from training.auto.blend import Blend, Entry, choose_weights, mean_loss
-from training.auto.boosted import Pace, Shape, bin_for_trees, category_risks, fit_boosted
+from training.auto.boosted import Pace, Shape, bin_folds, fit_boosted
 from training.auto.problem import Problem, Solution
 from training.auto.smooth import fit_smooth
 from training.learners.catalogue.scorecard import Card, Scorecard
@@ -39,18 +39,18 @@ _ON_TOP = Shape(4, 12)
 
 def run_contest(sample: Sample, run: Run, effort: float) -> Fitted:
     folds = _draw_folds(sample.labels, run.seed) if sample.folds is None else sample.folds
-    splits, risks = splits_of(sample), category_risks(sample)
+    splits = splits_of(sample)
     with ThreadPoolExecutor(run.threads) as pool:
         contest = _Contest(sample, [Problem(split, folds, run.seed, pool) for split in splits], run)
         simple = list(contest.interpretable())
-        entries = [*simple, *contest.boosted(simple[-1], risks, effort)]
+        entries = [*simple, *contest.boosted(simple[-1], effort)]
     run.progress("Blending the candidates")
     weights = _weights(entries, splits, run.seed)
     members = [(entry, float(weight)) for entry, weight in zip(entries, weights, strict=True) if weight]
-    winner = Winner(members, risks, len(sample.facts))
+    winner = Winner(members, len(sample.facts))
     rivals = [entry for entry, weight in zip(simple, weights, strict=False) if weight < 1]
     challenger = min(rivals, key=lambda entry: mean_loss(entry.out_of_fold, splits))
-    winner.challenger = Blend([(challenger, 1.0)], risks, len(sample.facts))
+    winner.challenger = Blend([(challenger, 1.0)], len(sample.facts))
     winner.leaderboard = _leaderboard(entries, weights, challenger, splits)
     return winner
 
@@ -78,21 +78,23 @@ class _Contest:
             self.run.progress(f"Trying the {name} model")
             yield Entry(name, description, [fit_smooth(problem, bends=bends) for problem in self.problems])
 
-    def boosted(self, additive: Entry, risks: dict[int, Floats], effort: float) -> Iterator[Entry]:
+    def boosted(self, additive: Entry, effort: float) -> Iterator[Entry]:
         rows = len(self.sample.labels)
         cells = self.sample.features.size * len(self.problems) / effort
         roomy = cells <= _CELLS_FOR_ALL_SHAPES
         pace = Pace((0.03 if roomy else 0.1) / effort**0.5, int(np.clip(_CELL_ROUNDS / cells, 100, 500 * effort)))
-        binned = bin_for_trees(self.sample, risks, self.problems[0])
+        binned = [bin_folds(problem) for problem in self.problems]
 
         def enter(shape: Shape, *, on_top: bool = False) -> Entry:
             name = f"{'additive + ' * on_top}{'random ' * shape.random_splits}trees {shape.depth}"
             description = f"Bagged LightGBM of depth {shape.depth}"
             description += ", with random thresholds" * shape.random_splits + ", on the additive model" * on_top
             self.run.progress(f"Trying {name}")
-            starts = (solution.by_fold if on_top else () for solution in additive.solutions)
-            pairs = zip(self.problems, starts, strict=True)
-            return Entry(name, description, [fit_boosted(it, binned, shape, pace, start) for it, start in pairs])
+            solutions = [
+                fit_boosted(problem, folds, shape, pace, start.by_fold if on_top else ())
+                for problem, folds, start in zip(self.problems, binned, additive.solutions, strict=True)
+            ]
+            return Entry(name, description, solutions)
 
         yield (on_top := enter(_ON_TOP, on_top=True))
         splits = [problem.sample for problem in self.problems]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from lightgbm import Booster
 from scipy.special import logit
 
 from tierline.arrays import Floats, Integers
+from training.auto.categories import Risks
 from training.learners.bins import Table
 from training.learners.sample import Sample
 
@@ -63,9 +64,9 @@ class Solution:
 
     out_of_fold: Floats
     table: Table
-    boosters: Sequence[Booster] = ()
+    boosters: Sequence[tuple[Booster, Risks]] = ()
     leaves: int = 0
-    by_fold: Sequence[Table] = field(default=())
+    by_fold: Sequence[Table] = ()
     """The table that each fold fitted, for trees to start from."""
 
 

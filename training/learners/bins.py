@@ -71,15 +71,26 @@ class Bins:
         return self.n_ordinary + len(self.source.specials) + 1
 
     def locate(self, features: Features) -> Integers:
-        values = np.ascontiguousarray(self.source.values(features))
-        positions = self.slots[np.searchsorted(self.edges, values, side="right")]
-        positions[np.isnan(values)] = self.size - 1
+        positions = self._by_value(features)
         for position, column in enumerate(self.source.specials, self.n_ordinary):
             positions[features[:, column] > 0.5] = position
         return positions
 
+    def score(self, features: Features, scores: Floats) -> Floats:
+        """Each row's bin's score. A special code reads as missing, so its indicator makes up the difference."""
+        found = scores[self._by_value(features)]
+        for position, column in enumerate(self.source.specials, self.n_ordinary):
+            found[features[:, column] > 0.5] += scores[position] - scores[-1]
+        return found
+
+    def _by_value(self, features: Features) -> Integers:
+        values = np.ascontiguousarray(self.source.values(features))
+        positions = self.slots[np.searchsorted(self.edges, values, side="right")]
+        positions[np.isnan(values)] = self.size - 1
+        return positions
+
     def steps(self, scores: Floats) -> dict[int, tuple[Floats, Floats]]:
-        """By feature, the engine's edges and values. A special code reads as missing, so its step makes up the rest."""
+        """`score` for the engine: each feature's edges and values."""
         steps = {
             column: (np.array([0.5]), np.array([0.0, scores[position] - scores[-1], 0.0]))
             for position, column in enumerate(self.source.specials, self.n_ordinary)
@@ -119,12 +130,13 @@ class Table:
     def log_odds(self, features: Features) -> Floats:
         total = np.full(len(features), self.intercept)
         for bins, scores in self.scores.items():
-            total += scores[bins.locate(features)]
+            total += bins.score(features, scores)
         return total
 
     def thresholds(self) -> dict[int, Floats]:
-        steps = additive_steps([self])
-        return {step.feature: np.asarray(step.edges, np.float64) for step in steps}
+        """Only of numbers, since nothing lies between two codes."""
+        numbers = (bins for bins in self.scores if bins.source.facts.kind in ("number", "date"))
+        return {it.source.column: it.edges.astype(np.float64) for it in numbers if it.source.column is not None}
 
 
 def weighted_table(tables: Sequence[Table], weights: Sequence[float]) -> Table:
