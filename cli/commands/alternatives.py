@@ -45,7 +45,7 @@ def alternatives(
     if found := bundle.evidence.alternatives:
         typer.echo(f"{found.method}\n")
         if found.tried:
-            typer.echo(f"{grid_text(alternatives_grid(bundle, found.tried))}\n")
+            typer.echo(f"{grid_text(alternatives_grid(bundle, found))}\n")
         for written in write_recipes(found, recipe_file, folder):
             typer.echo(f"Recipe: {written}")
     typer.echo(f"Bundle of the recipe as it is: {path}\nReport: {report}")

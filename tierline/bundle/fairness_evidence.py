@@ -16,6 +16,8 @@ class Group(Document):
     approval_rate: Estimate | None = None
     approval_ratio: Estimate | None = None
     """Over the reference group's rate."""
+    outright_rate: Estimate | None = None
+    """The share in the low tier, which is approved without conditions."""
     good_declined: Estimate | None = None
     """The share of its good loans that would be declined."""
     bad_approved: Estimate | None = None
@@ -29,11 +31,11 @@ class Proxy(Document):
     association: float
     """Cramér's V with the groups, corrected for sample size: 0 is none, and 1 gives the group away."""
     gap: float
-    """The factor's mean contribution in the least approved group, less that in the reference group."""
+    """The factor's mean contribution in the screened group, less that in the reference group."""
 
     @property
     def suspect(self) -> bool:
-        """It follows the groups, and it counts against the least approved one."""
+        """It follows the groups, and it counts against the screened one."""
         return self.association >= PROXY_ASSOCIATION and self.gap > 0
 
 
@@ -49,7 +51,7 @@ class Fairness(Document):
     equalised_odds_gap: float | None = None
     """The widest difference between two groups in either error rate."""
     screened_group: str | None = None
-    """The least approved group on the training rows, which the proxy screen is about."""
+    """The group with the clearest gap on the training rows, which the proxy screen is about."""
     screened_reference: str | None = None
     predictability: float | None = None
     """The AUC with which the other factors, together, tell those two groups apart."""
@@ -70,15 +72,15 @@ class Alternative(Document):
     auc: float
     auc_change: Estimate | None = None
     ratios: dict[str, Estimate]
-    """For each protected field, the least approved group's approval ratio."""
+    """For each protected field, the approval ratio of the two groups in `Alternatives.groups`."""
     recipe: str
-
-    @property
-    def lowest_ratio(self) -> Estimate | None:
-        return min(self.ratios.values(), key=lambda ratio: ratio.value, default=None)
 
 
 class Alternatives(Document):
     method: str
+    focus: str = ""
+    """The protected field whose gap the search tried to narrow."""
+    groups: dict[str, tuple[str, str]] = pydantic.Field(default_factory=dict)
+    """For each protected field, the group with the clearest gap, and its reference."""
     tried: tuple[Alternative, ...] = ()
     """The first is the recipe as it is."""

@@ -17,7 +17,7 @@ def render_report(bundle: Bundle, sha256: str, policy: Policy | None = None) -> 
         "Summary": summary.summary(bundle, sha256, draft, policy),
         "Data": data.data(bundle),
         "Leakage": data.leakage(bundle),
-        "Discrimination": performance.discrimination(bundle, draft.cutoffs),
+        "Ranking power": performance.ranking(bundle, draft.cutoffs),
         "Calibration and tiers": performance.calibration(bundle),
         "Stability": performance.stability(bundle),
         "Choice of model": performance.choice(bundle),

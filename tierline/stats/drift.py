@@ -15,7 +15,7 @@ from tierline.stats.rates import FEWEST_ROWS
 
 WATCH, ALERT = 0.10, 0.25
 FALSE_ALARM_RATE = 0.001
-_SMALLEST_EXPECTED_COUNT = 5
+_SMALLEST_EXPECTED_COUNT = 1
 
 Counts = Sequence[float] | Floats | Integers
 
@@ -41,7 +41,7 @@ def drift(expected: Counts, actual: Counts, comparisons: int = 1) -> Drift:
 
 
 def _homogeneity(counts: Floats) -> float:
-    """The G-test, with the rarest bins pooled until the smaller sample expects a few rows in each."""
+    """A chi-squared test, with the bins pooled in which the smaller sample expects less than a row."""
     counts = counts[:, np.argsort(counts.sum(axis=0), kind="stable")]
     smaller_share = counts.sum(axis=1).min() / counts.sum()
     pooled = np.searchsorted(counts.sum(axis=0) * smaller_share, _SMALLEST_EXPECTED_COUNT)
@@ -52,5 +52,6 @@ def _homogeneity(counts: Floats) -> float:
     if counts.shape[1] < 2:
         return 1.0
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    statistic = 2 * special.xlogy(counts, counts / expected).sum()
+    # On few rows, G overstates a bin that is short and Pearson's statistic one that is over.
+    statistic = min(2 * special.xlogy(counts, counts / expected).sum(), ((counts - expected) ** 2 / expected).sum())
     return float(special.chdtrc(counts.shape[1] - 1, max(statistic, 0.0)))

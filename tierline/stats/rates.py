@@ -24,10 +24,10 @@ def weighted_rate(events: Integers, weights: Floats | None = None) -> Estimate |
     return rate(*effective_counts(events, weights))
 
 
-def effective_counts(events: Integers, weights: Floats | None = None) -> tuple[float, float]:
+def effective_counts(events: Integers | Floats, weights: Floats | None = None) -> tuple[float, float]:
     """The events and rows of an unweighted sample with the same rate and precision (Kish's effective size)."""
     if weights is None:
-        return float(np.count_nonzero(events)), float(len(events))
+        return float(events.sum()), float(len(events))
     if not weights.any():
         return 0.0, 0.0
     rows = round(float(weights.sum() ** 2 / (weights**2).sum()), 6)

@@ -9,15 +9,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from tierline.arrays import Floats
+from tierline.arrays import Floats, Integers
 from tierline.bundle.contents import Bundle
 from tierline.bundle.fairness_evidence import Alternative
-from tierline.inputs.schema import Field, Schema
+from tierline.inputs.schema import Schema
 from tierline.policy.document import parse_policy
 from tierline.stats.bootstrap import estimate_auc_gain
 from tierline.stats.cutoffs import approved
 from tierline.stats.estimate import Estimate
+from tierline.stats.groups import group_names
 from tierline.stats.metrics import auc
+from tierline.stats.rates import effective_counts, rate_ratio
 from training.evidence.fairness import Approvals
 from training.evidence.scored import Scored
 from training.recipes.columns import Monotone
@@ -78,14 +80,22 @@ class Judge:
     """Compares any risk scores for these training rows with the model's own."""
 
     rows: Scored
-    protected: tuple[Field, ...]
     approval_rate: float
+    pairs: dict[str, tuple[Integers, ...]]
+    """For each protected field, the rows of the group with the clearest gap, and those of its reference."""
+    groups: dict[str, tuple[str, str]]
     recipe_file: RecipeFile
 
     @classmethod
     def of(cls, bundle: Bundle, rows: Scored, recipe_file: RecipeFile) -> Self:
         decisions = approved(rows.probabilities, parse_policy(bundle.policy).cutoffs)
-        return cls(rows, bundle.schema.protected, float(np.average(decisions, weights=rows.weights)), recipe_file)
+        pairs, groups = {}, {}
+        for each in bundle.schema.protected:
+            approvals = Approvals.count(each, rows, decisions)
+            if pair := approvals.clearest_gap():
+                pairs[each.name] = tuple(np.flatnonzero(approvals.positions == group) for group in pair)
+                groups[each.name] = group_names(each)[pair[0]], group_names(each)[pair[1]]
+        return cls(rows, float(np.average(decisions, weights=rows.weights)), pairs, groups, recipe_file)
 
     @property
     def terms(self) -> str:
@@ -95,16 +105,18 @@ class Judge:
             f"{self.approval_rate:.0%}. The test rows played no part.{measure}"
         )
 
-    def lowest_ratios(self, scores: Floats, protected: Collection[Field]) -> dict[str, Estimate]:
-        order = np.argsort(scores, kind="stable")
-        weights = self.rows.row_weights[order]
-        decisions = np.empty(len(order), np.int8)
-        decisions[order] = weights.cumsum() - weights / 2 < self.approval_rate * weights.sum()
+    def ratios(self, scores: Floats) -> dict[str, Estimate]:
+        weights = self.rows.row_weights
+        # Tied scores are approved in equal part, since a book's order may follow a protected field.
+        ties = np.unique(scores, return_inverse=True)[1]
+        sizes = np.bincount(ties, weights)
+        room = self.approval_rate * sizes.sum() - (sizes.cumsum() - sizes)
+        decisions = (room.clip(0, sizes) / np.where(sizes > 0, sizes, 1))[ties]
         ratios = {}
-        for each in protected:
-            approvals = Approvals.count(each, self.rows, decisions)
-            if (group := approvals.least_approved()) is not None and (ratio := approvals.ratio(group)):
-                ratios[each.name] = ratio
+        for name, pair in self.pairs.items():
+            group, reference = (effective_counts(decisions[members], weights[members]) for members in pair)
+            if ratio := rate_ratio(*group, *reference):
+                ratios[name] = ratio
         return ratios
 
     def auc(self, scores: Floats) -> float:
@@ -118,6 +130,6 @@ class Judge:
             monotone=change.monotone,
             auc=self.auc(scores),
             auc_change=None if change == Change() else estimate_auc_gain(rows.bad, scores, rows.pds, rows.weights),
-            ratios=self.lowest_ratios(scores, self.protected),
+            ratios=self.ratios(scores),
             recipe=change.applied(self.recipe_file).text,
         )

@@ -8,10 +8,11 @@ import numpy as np
 from tierline.arrays import Floats, Integers
 from tierline.bundle.fairness_evidence import Fairness, Group
 from tierline.inputs.schema import Field
+from tierline.stats.cutoffs import approving_tiers
 from tierline.stats.estimate import Estimate
 from tierline.stats.groups import group_names, group_positions, reference_group
 from tierline.stats.metrics import cross_tabulate
-from tierline.stats.rates import FEWEST_ROWS, effective_counts, rate, rate_ratio
+from tierline.stats.rates import FEWEST_ROWS, effective_counts, rate, rate_ratio, weighted_rate
 from training.evidence.performance import subset_auc
 from training.evidence.scored import Scored
 
@@ -48,20 +49,25 @@ class Approvals:
         reference = self.approved[self.reference], self.rows[self.reference]
         return rate_ratio(self.approved[group], self.rows[group], *reference)
 
-    def least_approved(self) -> int | None:
-        """Among the named groups, other than the reference, that are large enough to compare."""
+    def clearest_gap(self) -> tuple[int, int] | None:
+        """The named group that is most clearly approved less, and the reference.
+
+        It is the one whose interval ends lowest. The lowest ratio itself is often a tiny group's, by chance.
+        """
         others = [group for group in np.flatnonzero(self.rows[:-2]).tolist() if group != self.reference]
-        ratios = [(ratio.value, group) for group in others if (ratio := self.ratio(group))]
-        return min(ratios)[1] if ratios else None
+        ends = [(ratio.high, group) for group in others if (ratio := self.ratio(group))]
+        return (min(ends)[1], self.reference) if ends and self.reference is not None else None
 
 
-def measure_fairness(field: Field, scored: Scored, approved: Integers, basis: str) -> Fairness:
+def measure_fairness(field: Field, scored: Scored, tiers: Integers, basis: str) -> Fairness:
+    approved = np.isin(tiers, approving_tiers()).astype(np.int8)
     approvals = Approvals.count(field, scored, approved)
     rates = _rates_by_group(approvals.positions, scored, approved)
     names = group_names(field)
     groups = []
     for position, (approval_rate, good_declined, bad_approved) in rates.items():
-        members = scored.take(np.flatnonzero(approvals.positions == position))
+        chosen = np.flatnonzero(approvals.positions == position)
+        members = scored.take(chosen)
         rows = approvals.rows[position]
         good, bad = (
             effective_counts(members.bad[kind], members.row_weights[kind])[1]
@@ -74,6 +80,7 @@ def measure_fairness(field: Field, scored: Scored, approved: Integers, basis: st
                 rows=len(members),
                 approval_rate=rate(approval_rate * rows, rows),
                 approval_ratio=approvals.ratio(position),
+                outright_rate=weighted_rate((tiers[chosen] == 0).astype(np.int8), members.weights),
                 good_declined=rate(good_declined * good, good),
                 bad_approved=rate(bad_approved * bad, bad),
                 mean_pd=calibration.predicted if calibration else None,

@@ -9,6 +9,7 @@ from tierline.bundle.contents import Bundle
 from tierline.bundle.evidence import Evidence, Part, TrainingData
 from tierline.bundle.fairness_evidence import Fairness
 from tierline.policy.document import Cutoffs, parse_policy
+from tierline.policy.tiers import assign_tiers
 from tierline.progress import Progress, silent
 from tierline.stats.cutoffs import CutoffTable, approved
 from tierline.stats.metrics import measure
@@ -79,11 +80,9 @@ def _fairness(
     else:
         rows = training.followed_by(test)
         basis = f"the {len(test):,} test rows and the out-of-fold predictions of {len(training):,} training rows"
-    decisions, training_decisions = (approved(each.probabilities, cutoffs) for each in (rows, training))
+    tiers, decisions = assign_tiers(rows.probabilities, cutoffs), approved(training.probabilities, cutoffs)
     return tuple(
-        measure_fairness(field, rows, decisions, basis).model_copy(
-            update=screen.screen(field, training, training_decisions)
-        )
+        measure_fairness(field, rows, tiers, basis).model_copy(update=screen.screen(field, training, decisions))
         for field in bundle.schema.protected
     )
 

@@ -69,14 +69,14 @@ def estimate_alternatives(
 ) -> Alternatives:
     rows = training.take(screen.rows)
     judge = Judge.of(bundle, rows, RecipeFile(dataset.recipe, bundle.recipe, Path()))
-    ratios = judge.lowest_ratios(rows.pds, judge.protected)
-    clear = {name: ratio.value for name, ratio in ratios.items() if ratio.high is not None and ratio.high < 1}
+    ratios = judge.ratios(rows.pds)
+    clear = {name: ratio.high for name, ratio in ratios.items() if ratio.high is not None and ratio.high < 1}
     if not clear or np.isnan(judge.auc(rows.pds)):
         return Alternatives(
             method="On the training folds, no group that is large enough to compare is approved clearly less than "
             "another, so there was no disparity to reduce."
         )
-    worst = next(field for field in judge.protected if field.name == min(clear, key=clear.__getitem__))
+    worst = next(field for field in bundle.schema.protected if field.name == min(clear, key=clear.__getitem__))
     proxies = [
         proxy.factor
         for each in fairness
@@ -94,12 +94,14 @@ def estimate_alternatives(
             changes = _search(dataset, judge, projection, worst, pool)
     if not changes:
         return Alternatives(
-            method=f"No field was found whose removal would raise the lowest approval ratio, that of {worst.title}."
+            method=f"No field was found whose removal would narrow the clearest gap, that by {worst.title}."
         )
     return Alternatives(
-        method=f"The search dropped the fields that most widen the gap in {worst.title}, singly and together. "
-        "These figures are estimates, made without retraining; `tierline alternatives RECIPE` retrains each. "
-        + judge.terms,
+        method=f"The search dropped the fields that most widen the gap by {worst.title}, singly and together. "
+        "These figures are estimates, made without retraining, and tend to be hopeful. "
+        "The command “tierline alternatives” retrains each recipe. " + judge.terms,
+        focus=worst.name,
+        groups=judge.groups,
         tried=(judge.alternative(Change(), rows.pds), *(judge.alternative(*each) for each in changes)),
     )
 
@@ -112,14 +114,14 @@ def _search(
     dropped: tuple[str, ...] = ()
     scores = judge.rows.pds
     for size in range(1, MOST_DROPPED + 1):
-        ratio, area = judge.lowest_ratios(scores, [worst])[worst.name].value, judge.auc(scores)
+        ratio, area = judge.ratios(scores)[worst.name].value, judge.auc(scores)
         trials = []
         for name in pool:
             gone = with_dependants(dataset.schema, (*dropped, name))
             if name in with_dependants(dataset.schema, dropped) or gone.issuperset(dataset.factors):
                 continue
             trial = projection.without(gone)
-            new = judge.lowest_ratios(trial, [worst]).get(worst.name)
+            new = judge.ratios(trial).get(worst.name)
             if new and new.value - ratio >= _SMALLEST_GAIN:
                 merit = (new.value - ratio) / (max(area - judge.auc(trial), 0) + _NEGLIGIBLE_AUC)
                 trials.append((merit, Change((*dropped, name)), trial))

@@ -45,9 +45,9 @@ class ProxyScreen:
     def screen(self, field: Field, training: Scored, approved: Integers) -> dict[str, Any]:
         """Values for the proxy fields of `Fairness`."""
         approvals = Approvals.count(field, training, approved)
-        group, reference = approvals.least_approved(), approvals.reference
-        if group is None or reference is None:
+        if (pair := approvals.clearest_gap()) is None:
             return {}
+        group, reference = pair
         explained, weights = approvals.positions[self.explained.rows], training.row_weights[self.explained.rows]
         inside, outside = weights * (explained == group), weights * (explained == reference)
         gaps = np.zeros(len(self.columns))

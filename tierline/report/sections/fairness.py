@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tierline.bundle.contents import Bundle
-from tierline.bundle.fairness_evidence import FOUR_FIFTHS, Alternative, Fairness
+from tierline.bundle.fairness_evidence import FOUR_FIFTHS, Alternatives, Fairness
 from tierline.charts import WIDE, Axis, Point, Size, interval_chart, scatter_chart
 from tierline.report.page import TOO_FEW, Block, Cell, Charts, Code, Figure, Grid, Heading, figure
 from tierline.report.wording import Words, contribution_unit, percent, title_of
@@ -21,7 +21,8 @@ def groups(bundle: Bundle) -> Iterator[Block]:
     yield (
         f"Measured on {fields[0].basis}, at the draft cut-offs, which are the same for every group. The approval ratio "
         "is a group’s approval rate over that of the most approved large group. A ratio below four fifths is a "
-        f"customary sign that a disparity needs explaining. A rate of fewer than {FEWEST_ROWS} rows reads “{TOO_FEW}”."
+        f"customary sign that a disparity needs explaining. A rate of fewer than {FEWEST_ROWS} rows reads “{TOO_FEW}”. "
+        "Approved means offered a loan; outright means in the low tier."
     )
     for field in fields:
         yield Heading(title_of(bundle, field.field) + (" (scored by the model)" if field.scored else ""))
@@ -56,6 +57,7 @@ def _field(bundle: Bundle, field: Fairness) -> Iterator[Block]:
             "Rows",
             "Approved",
             "Ratio",
+            "Outright",
             f"{good} but declined",
             f"{bad} but approved",
             words.mean_pd,
@@ -68,7 +70,10 @@ def _field(bundle: Bundle, field: Fairness) -> Iterator[Block]:
                 group.rows,
                 percent(group.approval_rate),
                 Figure("reference") if group.name == field.reference else figure(group.approval_ratio, ".2f", TOO_FEW),
-                *map(percent, (group.good_declined, group.bad_approved, group.mean_pd, group.bad_rate)),
+                *map(
+                    percent,
+                    (group.outright_rate, group.good_declined, group.bad_approved, group.mean_pd, group.bad_rate),
+                ),
                 figure(group.auc, absent=TOO_FEW),
             ]
             for group in field.groups
@@ -109,23 +114,25 @@ def alternatives(bundle: Bundle) -> Iterator[Block]:
     if len(found.tried) < 2:
         return
     points = [
-        Point(each.lowest_ratio, each.auc, str(order or "as it is"), "Alternative" if order else "This recipe")
+        Point(
+            each.ratios.get(found.focus), each.auc, str(order or "as it is"), "Alternative" if order else "This recipe"
+        )
         for order, each in enumerate(found.tried)
     ]
     yield scatter_chart(
         "Accuracy against disparity: up and to the right is better",
         points,
-        Axis("Lowest approval ratio of any protected group", marks=_RATIO.marks),
+        Axis(f"Approval ratio by {_pair(bundle, found, found.focus)}", marks=_RATIO.marks),
         Axis("AUC, out of fold"),
         size=Size(WIDE.width, 260),
     )
-    yield alternatives_grid(bundle, found.tried)
+    yield alternatives_grid(bundle, found)
     for order, each in enumerate(found.tried[1:], 1):
         yield Code(f"Recipe {order}: {each.name}", each.recipe)
 
 
-def alternatives_grid(bundle: Bundle, tried: tuple[Alternative, ...]) -> Grid:
-    fields = list(tried[0].ratios)
+def alternatives_grid(bundle: Bundle, found: Alternatives) -> Grid:
+    fields = sorted(found.groups, key=lambda name: name != found.focus)
     return Grid(
         "Recipes tried",
         ["Recipe", "AUC", "Change in AUC", *(f"Ratio: {title_of(bundle, name)}" for name in fields)],
@@ -136,8 +143,13 @@ def alternatives_grid(bundle: Bundle, tried: tuple[Alternative, ...]) -> Grid:
                 figure(each.auc_change, "+.4f"),
                 *(figure(each.ratios.get(name), ".3f", TOO_FEW) for name in fields),
             ]
-            for order, each in enumerate(tried)
+            for order, each in enumerate(found.tried)
         ],
-        "Each ratio is that of the field’s least approved group. The change in AUC is measured in pairs.",
+        "The change in AUC is measured in pairs. Each ratio follows the field’s clearest gap: "
+        f"{'; '.join(_pair(bundle, found, name) for name in fields)}. Train a recipe to see every group.",
         stacked=True,
     )
+
+
+def _pair(bundle: Bundle, found: Alternatives, name: str) -> str:
+    return f"{title_of(bundle, name)}, " + " over ".join(f"“{group}”" for group in found.groups.get(name, ()))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tierline.bundle.contents import Bundle
 from tierline.bundle.evidence import Effect
-from tierline.charts import SMALL, Axis, signed_bar_chart
+from tierline.charts import Axis, signed_bar_chart
 from tierline.inputs.schema import Derived
 from tierline.report.page import Block, Cell, Charts, Figure, Grid, Heading, figure
 from tierline.report.wording import Words, contribution_unit, percent, psi, title_of
@@ -48,11 +48,10 @@ def effects(bundle: Bundle) -> Iterator[Block]:
         [
             signed_bar_chart(
                 title_of(bundle, effect.factor),
-                [f"{each.name} · {each.share:.0%}" for each in effect.bins],
+                [f"{each.name} · {each.share:.1%}" for each in effect.bins],
                 [each.contribution for each in effect.bins],
-                Axis(spec="+.2f" if effect.importance >= 0.02 else "+.3f"),
+                Axis(spec="+z.2f" if effect.importance >= 0.02 else "+z.3f"),
                 sides=None,
-                size=SMALL,
             )
             for effect in used[:MOST_CHARTED]
         ]

@@ -13,7 +13,7 @@ _JEFFREYS = "A Jeffreys p-value near 0 means more were observed than predicted, 
 _PER_CLASS = ("precision", "recall", "f1")
 
 
-def discrimination(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
+def ranking(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
     evidence, words, classes = bundle.evidence, Words.of(bundle), bundle.predictor.classes
     is_outcome = bundle.predictor.target == "outcome"
     if found := evidence.performance:

@@ -27,7 +27,7 @@ def summary(bundle: Bundle, sha256: str, draft: Policy, policy: Policy | None) -
         yield "On test rows that played no part in fitting or choosing the model, with 95% intervals:"
         yield Tiles({words.metrics[key]: metric(key, evidence.metrics[key]) for key in headlines})
     else:
-        yield "This bundle carries no test results. Train it with `tierline train` to get them."
+        yield "This bundle carries no test results. Train it with Tierline to get them."
     findings = [*_performance_findings(bundle), *_drift_findings(bundle), *_fairness_findings(bundle)]
     if policy and (policy.cutoffs, policy.actions) != (draft.cutoffs, draft.actions):
         findings.append(
