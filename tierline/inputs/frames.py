@@ -61,11 +61,10 @@ def read_frame(
 def read_column(series: pl.Series, field: Field, notation: Notation) -> Column:
     if series.dtype.is_float():
         series = series.fill_nan(None)
-    plain = series.dtype.is_numeric() or (series.dtype == pl.String and notation.decimal != ",")
-    if field.kind != "number" or not plain:
+    if field.kind != "number" or not (series.dtype.is_numeric() or series.dtype == pl.String):
         return _read_distinct(series, field, notation)
     # Plain numbers within bounds mean what they say. Only the rest need the reader.
-    cells = series.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    cells = _plain_numbers(series, notation).to_numpy(writable=True)
     low, high = accepted_range(field)
     rest = np.flatnonzero(~((cells >= low) & (cells <= high)) & series.is_not_null().to_numpy())
     if not len(rest):
@@ -73,6 +72,15 @@ def read_column(series: pl.Series, field: Field, notation: Notation) -> Column:
     others = _read_distinct(series.gather(rest), field, notation)
     cells[rest] = others.cells
     return Column(cells, {int(rest[row]): message for row, message in others.problems.items()})
+
+
+def _plain_numbers(series: pl.Series, notation: Notation) -> pl.Series:
+    if series.dtype == pl.String and notation.decimal == ",":
+        series = series.str.extract(r"^ *(-?[0-9]+(?:,[0-9]+)?) *$").str.replace(",", ".", literal=True)
+    numbers = series.cast(pl.Float64, strict=False)
+    if series.dtype == pl.String and numbers.null_count() > series.null_count():
+        return series.str.strip_chars(" ").cast(pl.Float64, strict=False)
+    return numbers
 
 
 def _read_distinct(series: pl.Series, field: Field, notation: Notation) -> Column:

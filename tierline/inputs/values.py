@@ -12,6 +12,8 @@ import unicodedata
 from datetime import date
 from typing import Literal
 
+from pydantic import field_validator
+
 from tierline.documents import Document
 from tierline.errors import BadValue
 
@@ -76,6 +78,13 @@ class Notation(Document):
     day_first: bool | None = None
     missing: tuple[str, ...] = ()
     """Further words that stand for no value in a number or a date, such as "unknown"."""
+
+    @field_validator("missing")
+    @classmethod
+    def _check_missing(cls, words: tuple[str, ...]) -> tuple[str, ...]:
+        if len(words) > 50 or any(_PLAIN.fullmatch(_fold(word).replace(",", ".")) for word in words):
+            raise ValueError("list up to 50 words; a number that stands for no value goes in a column's special_codes")
+        return words
 
     def means_missing(self, text: str) -> bool:
         text = _fold(text)

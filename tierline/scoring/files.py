@@ -5,14 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 from joblib import Parallel, delayed
 
+from tierline.bundle.archive import pack_bundle, unpack_bundle
 from tierline.decision import ACTIONS
 from tierline.errors import BadTable
 from tierline.files import replacing
+from tierline.parallel import in_parallel, using_cluster
+from tierline.policy.document import Policy
 from tierline.progress import Progress, silent
 from tierline.scoring.frames import score_polars
 from tierline.scoring.model import Model
@@ -39,6 +43,8 @@ class Scored:
 def check_output(output: Path, inputs: Iterable[Path]) -> None:
     if output.exists() and not output.is_file():
         raise BadTable(f"{output} is not an ordinary file. Give the path of a CSV file to write.")
+    if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".tierline", ".toml"):
+        raise BadTable(f"The scores are written as CSV, which {output.name} would hide. End its name in .csv.")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise BadTable(f"{output} is an input, and would be overwritten. Choose another path for the output.")
 
@@ -86,9 +92,29 @@ def _book_columns(model: Model) -> tuple[str, ...]:
 
 
 def _score_chunks(model: Model, chunks: Iterable[Chunk]) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
-    """In threads, which share the model: the kernels and Polars release the GIL."""
+    """On the cluster, or else in threads, which share the model: the kernels and Polars release the GIL."""
+    if using_cluster():
+        return in_parallel(_RemoteScorer(pack_bundle(model.bundle), model.policy), chunks)
     pool = Parallel(n_jobs=-1, backend="threading", return_as="generator", batch_size=1, pre_dispatch="n_jobs + 1")
     return pool(delayed(_score_chunk)(model, chunk) for chunk in chunks)
+
+
+@dataclass
+class _RemoteScorer:
+    """The model travels as its bundle, and each worker opens that once."""
+
+    packed: bytes
+    policy: Policy
+
+    @cached_property
+    def _model(self) -> Model:
+        return Model(unpack_bundle(self.packed), self.policy)
+
+    def __call__(self, chunk: Chunk) -> tuple[pl.Series, pl.DataFrame]:
+        return _score_chunk(self._model, chunk)
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, Policy]]:
+        return type(self), (self.packed, self.policy)
 
 
 def _score_chunk(model: Model, chunk: Chunk) -> tuple[pl.Series, pl.DataFrame]:

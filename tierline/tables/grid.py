@@ -6,12 +6,11 @@ from itertools import chain, islice
 
 import polars as pl
 
-from tierline.tables.header import CELL_BREAK, HEAD_ROWS, Layout, Record, find_layout, is_figure, split_cells
+from tierline.tables.header import CELL_BREAK, HEAD_ROWS, PROSE, Layout, Record, find_layout, is_figure, split_cells
 from tierline.tables.rows import Chunk, Request
 
 _BLANK = f" \t\n\xa0{CELL_BREAK}"
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|average):?", re.IGNORECASE)
-_PROSE = re.compile(r"^(```|#|\(?\d+ rows?\b)|:$|^\D+\s")
 _FOOTER_ROWS = 10
 
 
@@ -37,7 +36,7 @@ def _without_blanks(request: Request, records: Iterator[Record]) -> Iterator[Rec
         if record[1].strip(_BLANK):
             yield record
         else:
-            request.findings.skipped["blank"].append(record[0])
+            request.findings.skip(record[0], "blank")
 
 
 def _without_totals(request: Request, batch: list[Record]) -> list[Record]:
@@ -48,7 +47,7 @@ def _without_totals(request: Request, batch: list[Record]) -> list[Record]:
         is_total = len(words) == 1 and _TOTAL.fullmatch(words[0])
         # Where the word fills the same column of other rows, it is a category.
         if is_total and sum(words[0] in split_cells(other) for _, other in batch[-HEAD_ROWS:]) == 1:
-            request.findings.skipped["a total"].append(record[0])
+            request.findings.skip(record[0], "a total")
         else:
             body.append(record)
     return body
@@ -70,7 +69,7 @@ def _chunk(request: Request, layout: Layout, batch: Sequence[Record]) -> Chunk:
     for row in odd.arg_true():
         line, record = batch[row]
         if reason := _reason_to_skip(layout, record):
-            request.findings.skipped[reason].append(line)
+            request.findings.skip(line, reason)
             skipped.append(row)
         elif ragged[row]:
             problems[row - len(skipped)] = (
@@ -89,6 +88,10 @@ def _reason_to_skip(layout: Layout, record: str) -> str | None:
     if record == layout.header:
         return "the header again"
     cells = split_cells(record)
-    filled = sum(map(bool, cells))
-    too_bare = filled * 2 < len(layout.names) or len(cells) == 1 < len(layout.names)
-    return "a heading or a footnote" if too_bare and filled <= 2 and _PROSE.search(cells[0]) else None
+    filled, width = sum(map(bool, cells)), len(layout.names)
+    if len(cells) in layout.widths:
+        # A spreadsheet pads a heading to full width, and then it may be an applicant with nothing filled in.
+        too_bare = filled <= 1 + cells[0].endswith(":") and width > 2 and not layout.starts_with_words
+    else:
+        too_bare = filled == 1 or (filled == 2 and width > 4 and not layout.starts_with_words)
+    return "a heading or a footnote" if too_bare and PROSE.search(cells[0]) else None

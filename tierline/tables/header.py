@@ -17,6 +17,7 @@ Record = tuple[int, str]
 """A line number and the joined cells."""
 Row = list[str]
 
+PROSE = re.compile(r"^(```|#|\(?\d+ rows?\b)|:$|^\D+\s")
 _FIGURE = re.compile(r"[-+($€£¥\s]*[.,]?\d[-+\d.,:/\seE]*[%)$€£]?")
 
 
@@ -29,6 +30,8 @@ class Layout:
     """A position in the head."""
     widths: frozenset[int]
     """How many cells a sound row has. Any beyond the names are empty, as after a trailing separator."""
+    starts_with_words: bool
+    """Whether the first column holds phrases, such as names, which then do not mark a heading."""
 
 
 def split_cells(record: str) -> Row:
@@ -51,9 +54,10 @@ def find_layout(request: Request, head: Sequence[Record]) -> Layout:
     request.source.check_size(max(map(len, rows)), MAX_COLUMNS, "columns")
     at = _find_header(request, [line for line, _ in head], rows)
     first = _first_full(rows) if at is None else at + 1
-    request.findings.skipped["above the table"] += [line for line, _ in head[: first if at is None else at]]
+    for line, _ in head[: first if at is None else at]:
+        request.findings.skip(line, "above the table")
     if at is not None and _is_second_header(rows[first:]):
-        request.findings.skipped["a second header or a row of units"].append(head[first][0])
+        request.findings.skip(head[first][0], "a second header or a row of units")
         first += 1
     header, data = [] if at is None else rows[at], rows[first:]
     usual_width = _usual_width(data) if data else len(header)
@@ -63,7 +67,8 @@ def find_layout(request: Request, head: Sequence[Record]) -> Layout:
     names = _name_columns(request, header[:width], width)
     widths = {len(names), len(header), usual_width if len(data) > 2 else 0}
     sound = frozenset(count for count in widths if count >= len(names))
-    return Layout(names, None if at is None else head[at][1], first, sound)
+    wordy = sum(bool(PROSE.search(row[0])) for row in data if sum(map(bool, row)) > 2) * 4 > len(data)
+    return Layout(names, None if at is None else head[at][1], first, sound, wordy)
 
 
 def _name_columns(request: Request, header: Row, width: int) -> list[str]:
@@ -99,7 +104,8 @@ def _find_header(request: Request, lines: list[int], rows: list[Row]) -> int | N
     # A title may hold a column's name too, so the fuller row wins a tie.
     ranks = [(count_names(row, known), sum(map(bool, row))) for row in rows]
     best = ranks.index(max(ranks))
-    if ranks[best][0] > 1 or (ranks[best][0] and best >= first and not any(map(is_figure, rows[best]))):
+    is_a_value = sum(names for names, _ in ranks[best:]) > 2
+    if ranks[best][0] > 1 or (ranks[best][0] and best >= first and not is_a_value):
         return best
     figures = _figure_columns(rows[first + 1 :])
     counting = [str(number) for number in range(len(rows[first]) + 1)]

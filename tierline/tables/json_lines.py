@@ -25,7 +25,7 @@ def read_json_lines(request: Request, lines: Iterator[str]) -> Iterator[Chunk]:
         numbers, problems = [], {}
         for number, line in batch:
             if not line.strip() or line.lstrip().startswith(("//", "```")):
-                request.findings.skipped["a comment" if line.strip() else "blank"].append(number)
+                request.findings.skip(number, "a comment" if line.strip() else "blank")
                 continue
             record = _parse(line)
             if record is None:
@@ -40,7 +40,7 @@ def read_json_lines(request: Request, lines: Iterator[str]) -> Iterator[Chunk]:
                 names |= dict.fromkeys(spellings[keys])
                 request.source.check_size(len(names), MAX_COLUMNS, "columns")
             record = dict(zip(spellings[keys], record.values(), strict=True))
-            if absent := [name for name in request.required if name not in record]:
+            if not request.sparse_records and (absent := [name for name in request.required if name not in record]):
                 problem = f"line {number} has no {', '.join(absent)}; write null for what is not known"
                 problems.setdefault(len(records), problem)
             records.append(record)

@@ -13,9 +13,9 @@ from tierline.errors import BadTable
 from tierline.inputs.values import DAY_FIRST_HINT, DECIMAL_HINT, Notation, notation_shown
 from tierline.tables.rows import Request
 
-_DISTINCT_LOOKED_AT = 300
+_LOOKED_AT_FIRST, _LOOKED_AT_LATER = 400, 30
 _MAY_SHOW_NOTATION = r"\d[.,]\d|^\s*\d{1,2}[/-]\d{1,2}[/-]\d"
-_MAY_BE_IN_DOUBT = r"^\D*\d{1,3}[.,]\d{3}\D*$"
+_MAY_BE_IN_DOUBT = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 
 
 class NotationWatch:
@@ -23,6 +23,7 @@ class NotationWatch:
         self._request = request
         self._shown: dict[str, str] = {}
         """Each sign from `notation_shown`, with the first column that gave it."""
+        self._looked_at: set[str] = set()
 
     def look(self, frame: pl.DataFrame) -> None:
         for series in frame.select(pl.col(pl.String)):
@@ -30,12 +31,14 @@ class NotationWatch:
             if telling.is_empty():
                 continue
             doubtful = telling.str.contains(_MAY_BE_IN_DOUBT)
-            plain = telling.filter(~doubtful).head(20 * _DISTINCT_LOOKED_AT).unique(maintain_order=True)
-            values = [*plain.head(_DISTINCT_LOOKED_AT), *telling.filter(doubtful).head(_DISTINCT_LOOKED_AT)]
+            enough = _LOOKED_AT_LATER if series.name in self._looked_at else _LOOKED_AT_FIRST
+            self._looked_at.add(series.name)
+            plain = telling.filter(~doubtful).unique(maintain_order=True)
+            values = [*plain.gather_every(len(plain) // enough + 1), *telling.filter(doubtful).head(enough)]
             signs = Counter(map(notation_shown, values))
             # A stray figure in a column of free text says nothing about the file.
-            worded = series.head(1000).str.contains(r"^\s*\p{L}{4}").mean() or 0
-            if signs.pop(None, 0) <= signs.total() and float(worded) < 0.5:  # type: ignore[arg-type]
+            worded = series.head(1000).drop_nulls().str.contains(r"^\s*\p{L}{4}\D*$")
+            if signs.pop(None, 0) <= signs.total() and worded.sum() * 2 <= len(worded):
                 for sign in signs:
                     self._shown.setdefault(str(sign), series.name)
 
@@ -63,18 +66,21 @@ class NotationWatch:
                 cause = f'`decimal` is "{stated}", but {shown[other]} has a decimal {other}'
                 raise self._error(cause, "correct the setting")
             return stated
+        # Spreadsheets separate by semicolons where they write decimal commas, and by commas where they do not.
+        usual, separator = request.usual.decimal, request.findings.separator
         if ("point" in shown) != ("comma" in shown):
+            # Against that custom, a column of codes such as 62.01 is too little to multiply amounts by a thousand.
+            thousands, unusual = ("comma?", ";") if "point" in shown else ("point?", ",")
+            if thousands in shown and separator == unusual:
+                raise self._in_doubt(thousands)
             return "." if "point" in shown else ","
         if "point" in shown:
             if doubtful:
                 cause = f"{shown['point']} has decimal points and {shown['comma']} decimal commas"
                 raise self._error(f"{cause}, so numbers like 1.234 in {doubtful} are in doubt", DECIMAL_HINT)
             return None
-        # Spreadsheets separate by semicolons where they write decimal commas, and by commas where they do not.
-        usual, separator = request.usual.decimal, request.findings.separator
         if doubtful and ((separator == ";" and usual != ",") or (separator == "," and usual == ",")):
-            example = "1,234" if "comma?" in shown else "1.234"
-            raise self._error(f"numbers like {example} in {doubtful} could be decimals or thousands", DECIMAL_HINT)
+            raise self._in_doubt("comma?" if "comma?" in shown else "point?")
         return usual
 
     def _day_first(self) -> bool | None:
@@ -84,6 +90,12 @@ class NotationWatch:
         if ("day" in shown) != ("month" in shown):
             return "day" in shown
         return None if "day" in shown else request.usual.day_first
+
+    def _in_doubt(self, sign: str) -> BadTable:
+        example = "1,234" if sign == "comma?" else "1.234"
+        return self._error(
+            f"numbers like {example} in {self._shown[sign]} could be decimals or thousands", DECIMAL_HINT
+        )
 
     def _error(self, cause: str, hint: str) -> BadTable:
         return self._request.source.error(cause, hint[0].upper() + hint[1:])

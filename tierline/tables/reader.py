@@ -78,6 +78,7 @@ class TableStream:
 
     def whole(self, progress: Progress = silent) -> Table:
         """Read everything into memory. A row that cannot be trusted is an error."""
+        self._request.sparse_records = True
         frames, lines, n_rows = [], [], 0
         for chunk in self._chunks():
             if chunk.problems:

@@ -1,6 +1,6 @@
 """What every format's reader is asked for, and what it gives back."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -33,14 +33,22 @@ class Findings:
     headerless: bool = False
     columns: list[str] = field(default_factory=list)
     """All of the file's columns, also those that were not kept."""
-    skipped: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    """Line numbers, by the reason for leaving them out."""
     remarks: list[str] = field(default_factory=list)
+    _skipped: Counter[str] = field(default_factory=Counter)
+    _first_skipped: dict[str, list[int]] = field(default_factory=dict)
+
+    def skip(self, line: int, reason: str) -> None:
+        self._skipped[reason] += 1
+        if self._skipped[reason] <= _PLACES_SHOWN:
+            self._first_skipped.setdefault(reason, []).append(line)
 
     @property
     def notes(self) -> list[str]:
-        skipped = [f"Skipped {list_lines(lines)}: {reason}." for reason, lines in self.skipped.items() if lines]
-        return self.remarks + skipped
+        notes = list(self.remarks)
+        for reason, lines in sorted(self._first_skipped.items(), key=lambda item: item[1]):
+            more = f" and {rest:,} more" if (rest := self._skipped[reason] - len(lines)) else ""
+            notes.append(f"Skipped line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}{more}: {reason}.")
+        return notes
 
 
 @dataclass(slots=True)
@@ -52,6 +60,8 @@ class Request:
     required: Collection[str]
     usual: Reading
     chunk_cells: int
+    sparse_records: bool = False
+    """Whether a JSON record may leave out a required key, and so mean null."""
     findings: Findings = field(default_factory=Findings)
 
     def keeps(self, column: str) -> bool:
@@ -59,9 +69,3 @@ class Request:
 
     def chunk_rows(self, n_columns: int) -> int:
         return max(1, self.chunk_cells // max(n_columns, 1))
-
-
-def list_lines(lines: Sequence[int]) -> str:
-    shown = ", ".join(map(str, sorted(lines)[:_PLACES_SHOWN]))
-    more = f" and {len(lines) - _PLACES_SHOWN:,} more" if len(lines) > _PLACES_SHOWN else ""
-    return f"line{'s' * (len(lines) > 1)} {shown}{more}"

@@ -53,6 +53,12 @@ class Source:
         with self._stored() as file:
             return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
 
+    def content(self, limit: int) -> bytes:
+        with self._stored() as file:
+            self.check_size(file.seek(0, os.SEEK_END), limit)
+            file.seek(0)
+            return file.read()
+
     def lines(self, encoding: str | None) -> Iterator[str]:
         sample = self._survey()
         if encoding is None:

@@ -1,8 +1,11 @@
-"""Read a sheet of an Excel or OpenDocument workbook."""
+"""Read a sheet of an Excel workbook."""
 
 import io
 import zipfile
+import zlib
+from collections import defaultdict
 from collections.abc import Iterator
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import polars as pl
@@ -10,79 +13,91 @@ import polars as pl
 from tierline.tables.grid import read_grid
 from tierline.tables.header import CELL_BREAK, HEAD_ROWS, count_names
 from tierline.tables.names import find_column
-from tierline.tables.options import MAX_WORKBOOK_BYTES
+from tierline.tables.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from tierline.tables.rows import Chunk, Request
+from tierline.tables.sheet_xml import SheetFacts, survey_sheets
 from tierline.tables.source import Source
+
+_UNREADABLE = (
+    *(fastexcel.FastExcelError, pl.exceptions.PanicException),
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, ParseError),
+)
 
 
 def read_workbook(request: Request) -> Iterator[Chunk]:
     source = request.source
-    content = _checked_content(source)
+    content = source.content(MAX_WORKBOOK_BYTES)
     try:
-        workbook = fastexcel.read_excel(content)
-        cells = _choose_sheet(request, workbook)
-    except (fastexcel.FastExcelError, pl.exceptions.PanicException):
+        facts = _survey(source, content)
+        cells = _choose_sheet(request, fastexcel.read_excel(content), facts)
+    except _UNREADABLE:
         raise source.error(
             "it is not a workbook that can be opened",
             "If it is a zip archive, unzip it; if it has a password or is damaged, save it again",
         ) from None
     source.n_rows = cells.height
-    records = cells.select(pl.concat_str(pl.all().fill_null(""), separator=CELL_BREAK)) if cells.width else cells
-    return read_grid(request, enumerate(records.to_series() if cells.width else [], start=1))
+    joined = pl.concat_str(pl.all().fill_null(""), separator=CELL_BREAK)
+    return read_grid(request, enumerate(cells.select(joined).to_series() if cells.width else [], start=1))
 
 
-def _checked_content(source: Source) -> bytes:
-    limit = min(MAX_WORKBOOK_BYTES, source.max_bytes)
-    if not isinstance(source.origin, bytes):
-        source.check_size(source.origin.stat().st_size, limit)
-    content = source.origin if isinstance(source.origin, bytes) else source.origin.read_bytes()
-    if content.startswith(b"PK"):
-        try:
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                source.check_size(sum(member.file_size for member in archive.infolist()), limit)
-        except zipfile.BadZipFile:
-            raise source.error("the workbook is damaged or cut short", "Copy or save it again") from None
-    return content
+def _survey(source: Source, content: bytes) -> dict[str, SheetFacts]:
+    if not content.startswith(b"PK"):
+        return {}
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        unzipped = sum(member.file_size for member in archive.infolist())
+        source.check_size(unzipped, min(MAX_WORKBOOK_BYTES, source.max_bytes))
+        facts = survey_sheets(archive)
+    source.check_size(sum(it.area for it in facts.values()), MAX_SHEET_CELLS, "cells, counting empty ones between")
+    return facts
 
 
-def _choose_sheet(request: Request, workbook: fastexcel.ExcelReader) -> pl.DataFrame:
+def _choose_sheet(request: Request, workbook: fastexcel.ExcelReader, facts: dict[str, SheetFacts]) -> pl.DataFrame:
     """The named sheet, or else the one with the most expected columns. A tie is never guessed."""
     names = workbook.sheet_names
     if request.options.sheet is not None:
         if (name := find_column(request.options.sheet, names)) is None:
             raise request.source.error(f"it has no sheet {request.options.sheet}", f"Choose from {', '.join(names)}")
         names = [name]
-    sheets = {name: _load(workbook, name) for name in names}
-    ranks = {name: _rank(request, cells) for name, cells in sheets.items()}
-    best = [name for name in names if ranks[name] == max(ranks.values())]
-    if len(best) > 1 and sheets[best[0]].width:
-        cause = f"the sheets {' and '.join(best)} could each be the table"
-        raise request.source.error(cause, "Name one with `sheet` in the recipe (--sheet)")
     if len(names) > 1:
-        request.findings.sheet = best[0]
-        request.findings.remarks.append(f"Read the sheet {best[0]}, and none of the {len(names) - 1} others.")
-    return sheets[best[0]]
+        ranks = {name: _rank(request, _load(workbook, name, "string", HEAD_ROWS).to_polars()) for name in names}
+        names = [name for name in names if ranks[name] == max(ranks.values())]
+        if len(names) > 1 and any(ranks[names[0]]):
+            cause = f"the sheets {' and '.join(names)} could each be the table"
+            raise request.source.error(cause, "Name one with `sheet` in the recipe (--sheet)")
+        request.findings.sheet = names[0]
+        request.findings.remarks.append(f"Read the sheet {names[0]}, and no other.")
+    return _texts(workbook, names[0], facts.get(names[0], SheetFacts())) if names else pl.DataFrame()
 
 
-def _rank(request: Request, cells: pl.DataFrame) -> tuple[int, bool, bool]:
-    rows = [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).iter_rows()]
-    names = max((count_names(row, request.expected) for row in rows), default=0)
-    return names, cells.width > 2, cells.width > 0
+def _rank(request: Request, head: pl.DataFrame) -> tuple[int, bool, bool]:
+    rows = [[cell or "" for cell in row] for row in head.iter_rows()]
+    return max((count_names(row, request.expected) for row in rows), default=0), head.width > 2, head.width > 0
 
 
-def _load(workbook: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    """Every cell as text, with numbers exact: fastexcel's own text rounds them to nine places."""
-
-    def load(dtype: fastexcel.DType) -> pl.DataFrame:
-        return workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-
-    texts = load("string")
-    # Text is coerced to a float but never to a boolean, which tells a stored number from a typed one.
-    columns = zip(texts, load("float"), load("boolean"), strict=True)
-    return pl.DataFrame([_exact(text, number, truth.is_not_null()) for text, number, truth in columns])
+def _load(
+    workbook: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType, n_rows: int | None = None
+) -> fastexcel.ExcelSheet:
+    return workbook.load_sheet(name, header_row=None, skip_rows=0, n_rows=n_rows, dtypes=dtype)
 
 
-def _exact(text: pl.Series, number: pl.Series, is_stored: pl.Series) -> pl.Series:
-    fractional = (is_stored & (number != number.floor())).fill_null(False)
-    # With an exponent, no notation can take the point for a thousands mark.
+def _texts(workbook: fastexcel.ExcelReader, name: str, facts: SheetFacts) -> pl.DataFrame:
+    """Every cell as text, as a CSV file would hold it."""
+    sheet = _load(workbook, name, "string")
+    texts = sheet.to_polars()
+    if texts.select(pl.any_horizontal(False, pl.all().str.contains(r"^-?\d+\.\d+$").any())).item():
+        # Text is coerced to a float but never to a boolean, which tells a stored number from a typed one.
+        numbers, truths = (_load(workbook, name, dtype).to_polars() for dtype in ("float", "boolean"))
+        texts = pl.DataFrame(list(map(_exact, texts, numbers, truths)))
+    errors = defaultdict[int, dict[int, str]](dict)
+    for (row, column), text in facts.errors.items():
+        errors[column][row] = text
+    for series, info in zip(texts.get_columns(), sheet.selected_columns, strict=False):
+        if found := errors[info.absolute_index]:
+            texts = texts.with_columns(series.scatter(list(found), list(found.values())))
+    return texts.select(pl.all().str.strip_suffix(" 00:00:00"))
+
+
+def _exact(text: pl.Series, number: pl.Series, truth: pl.Series) -> pl.Series:
+    """fastexcel's own text rounds to nine places. With an exponent, no notation takes the point for thousands."""
+    fractional = (truth.is_not_null() & (number != number.floor())).fill_null(False)
     return number.cast(pl.String).str.replace(r"^[^e]+$", "${0}e0").zip_with(fractional, text)

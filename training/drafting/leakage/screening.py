@@ -44,7 +44,7 @@ def screen(columns: Sequence[Candidate], labels: Integers, dates: Floats | None 
 
 def _from_data(columns: Sequence[Candidate], contrast: Contrast, found: dict[str, Suspect]) -> None:
     _add(found, (alone.gives_away(column, contrast) for column in _others(columns, found)))
-    suspects, yardsticks = together.ratios_and_differences(_others(columns, found), contrast)
+    suspects, yardsticks = together.pairs(_others(columns, found), contrast)
     _add(found, suspects)
     if found:
         _add(found, [relatives.remeasured(column, columns, contrast) for column in _others(columns, found)])

@@ -1,6 +1,6 @@
 """Tests of small groups of columns, such as the principal repaid over the amount lent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -16,11 +16,18 @@ _STRONGEST = 100
 _TRIED_IN_GROUPS = 4
 # Of two columns that give the target away together, one this much weaker alone is the honest yardstick.
 _CLEARLY_WEAKER = 0.04
+_OPERATIONS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "ratio to": np.divide,
+    "difference from": np.subtract,
+    "distance from": lambda left, right: np.abs(left - right),
+    "product with": np.multiply,
+}
 
 
-def ratios_and_differences(columns: Sequence[Candidate], contrast: Contrast) -> tuple[list[Suspect], set[str]]:
+def pairs(columns: Sequence[Candidate], contrast: Contrast) -> tuple[list[Suspect], set[str]]:
     """The suspects, and the yardsticks that they were measured against."""
-    names = sorted((c.name for c in columns if c.kind != "category"), key=lambda name: -contrast.power[name])
+    ordered = (c.name for c in columns if c.kind != "category" or not (contrast.samples[c.name] > 1).any())
+    names = sorted(ordered, key=lambda name: -contrast.power[name])
     suspects: dict[str, Suspect] = {}
     yardsticks = set()
     for first, second, operation in _promising_pairs(names, contrast):
@@ -32,21 +39,32 @@ def ratios_and_differences(columns: Sequence[Candidate], contrast: Contrast) -> 
             yardsticks |= {second} - set(blamed)
             for name in blamed:
                 other = second if name == first else first
-                finding = f"Its {operation} with {other} gives the target away (AUC {power:.2f})."
+                finding = f"Its {operation} {other} gives the target away (AUC {power:.2f})."
                 suspects.setdefault(name, Suspect(name, "group", finding))
     return list(suspects.values()), yardsticks
 
 
 def smallest_group(columns: Sequence[Candidate], contrast: Contrast) -> list[Suspect]:
-    """Two or three columns from which a few trees all but recover the target, whatever the formula."""
+    """Two or three columns from which a weighted sum or a few trees all but recover the target."""
+    numbers = [column for column in columns if column.kind != "category"]
+    return _smallest_group(numbers, contrast, _fit_sum) or _smallest_group(columns, contrast, _fit_trees)
+
+
+def _smallest_group(
+    columns: Sequence[Candidate], contrast: Contrast, fit: Callable[[Floats, Contrast], tuple[Floats, Floats]]
+) -> list[Suspect]:
+    def held_out(group: Sequence[Candidate]) -> tuple[float, Floats]:
+        scores, gains = fit(np.column_stack([contrast.samples[column.name] for column in group]), contrast)
+        return auc(contrast.events[~contrast.halves].astype(np.int8), scores), gains
+
     if len(columns) < 2:
         return []
-    power, gains = _fit(columns, contrast)
+    power, gains = held_out(columns)
     if not contrast.reaches(power, _GROUP_BAR):
         return []
     leading = [columns[at] for at in np.argsort(-gains, kind="stable")[:_TRIED_IN_GROUPS]]
     for group in (*combinations(leading, 2), *combinations(leading, 3)):
-        if contrast.reaches(power := _fit(group, contrast)[0], _GROUP_BAR):
+        if contrast.reaches(power := held_out(group)[0], _GROUP_BAR):
             names = [column.name for column in group]
             finding = "Together with {} it gives the target away (AUC {:.2f})."
             return [
@@ -63,7 +81,7 @@ def _blame(names: Sequence[str], contrast: Contrast) -> list[str]:
 
 def _combine(operation: str, left: Floats, right: Floats) -> Floats:
     with np.errstate(all="ignore"):
-        combined = left / right if operation == "ratio" else left - right
+        combined = _OPERATIONS[operation](left, right)
     return np.where(np.isfinite(combined), combined, np.nan)
 
 
@@ -77,7 +95,7 @@ def _promising_pairs(names: Sequence[str], contrast: Contrast) -> Iterator[tuple
     better, worse = (np.array([contrast.samples[name][rows] for name in names]) for rows in (better_rows, worse_rows))
     for at, name in enumerate(names[:_STRONGEST]):
         found = []
-        for operation in ("ratio", "difference"):
+        for operation in _OPERATIONS:
             gaps = _combine(operation, worse[at], worse[at + 1 :]) - _combine(operation, better[at], better[at + 1 :])
             powers = 0.5 + np.abs(np.nan_to_num(np.sign(gaps)).mean(axis=1)) / 2
             found += [(power, names[at + 1 + other], operation) for other, power in enumerate(powers)]
@@ -86,13 +104,20 @@ def _promising_pairs(names: Sequence[str], contrast: Contrast) -> Iterator[tuple
                 yield name, other, operation
 
 
-def _fit(columns: Sequence[Candidate], contrast: Contrast) -> tuple[float, Floats]:
-    """The held-out AUC of a small boosted model, and each column's gain in it."""
+def _fit_sum(cells: Floats, contrast: Contrast) -> tuple[Floats, Floats]:
+    """Fit on one half. Return the other half's scores, and how much each column counts."""
+    present = np.ma.masked_invalid(cells)
+    scaled, half = ((present - present.mean(axis=0)) / present.std(axis=0)).filled(0), contrast.halves
+    weights = np.linalg.lstsq(scaled[half], contrast.events[half] - contrast.events.mean(), rcond=1e-6)[0]
+    return scaled[~half] @ weights, np.abs(weights)
+
+
+def _fit_trees(cells: Floats, contrast: Contrast) -> tuple[Floats, Floats]:
     import lightgbm
 
-    cells, half = np.column_stack([contrast.samples[column.name] for column in columns]), contrast.halves
+    half = contrast.halves
     settings = {"objective": "binary", "learning_rate": 0.4, "num_leaves": 16, "min_data_in_leaf": 5, "max_bin": 127}
     steady = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
     booster = lightgbm.train(settings | steady, lightgbm.Dataset(cells[half], contrast.events[half]), 30)
     scores = np.asarray(booster.predict(cells[~half], num_threads=1))
-    return auc(contrast.events[~half].astype(np.int8), scores), booster.feature_importance("gain").astype(np.float64)
+    return scores, booster.feature_importance("gain").astype(np.float64)

@@ -1,0 +1,193 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.loan_books import FEATURES, loan_book
+from tests.shared_data import real_book
+from tierline.errors import BadTable
+from tierline.tables.reader import read_table
+from training.datasets.loading import load_dataset
+from training.drafting.draft import Wishes, draft_recipe, write_recipe
+from training.drafting.names import protected_ground
+from training.drafting.special_codes import find_special_codes
+from training.drafting.target import Meanings
+from training.recipes.columns import LEAK_REASON
+from training.recipes.document import BadRecipe
+
+BOOK = loan_book(600).drop("grade")
+DEFAULTS = Meanings(bad=("default",))
+AFTER_THE_DECISION = {
+    *("total_pymnt", "total_pymnt_inv", "total_rec_prncp", "total_rec_int", "total_rec_late_fee", "recoveries"),
+    *("collection_recovery_fee", "last_pymnt_d", "last_pymnt_amnt", "last_credit_pull_d", "last_fico_range_high"),
+    *("last_fico_range_low", "debt_settlement_flag", "debt_settlement_flag_date", "settlement_status"),
+    *("settlement_date", "settlement_amount", "settlement_percentage", "settlement_term"),
+}
+
+
+@pytest.fixture
+def draft(tmp_path):
+    def run(book=BOOK, meanings=DEFAULTS, target="status", **wishes):
+        book.write_csv(tmp_path / "My loans.csv")
+        return draft_recipe(Wishes(tmp_path / "My loans.csv", target, meanings, **wishes), tmp_path)
+
+    return run
+
+
+def with_statuses(*statuses):
+    return BOOK.with_columns(status=pl.Series(np.resize(statuses, BOOK.height)))
+
+
+def suspects(recipe):
+    return {name for name, column in recipe.columns.items() if (column.reason or "").startswith(LEAK_REASON)}
+
+
+def test_a_draft_gives_each_column_a_role_and_a_reason_and_loads(draft):
+    extras = {
+        "currency": pl.lit("EUR"),
+        "notes": pl.format("Called about {}", "loan_id"),
+        "amount again": pl.col("amount"),
+        "zip": pl.col("age") * 11,
+        "x9": pl.col("sex"),
+        "term": pl.format(" {} months", pl.col("age") % 2 * 24 + 36),
+        "customer_id": pl.col("borrower"),
+        "customer_since": pl.col("issued") - pl.duration(days=pl.col("borrower") + 1),
+    }
+    recipe_file = draft(BOOK.with_columns(**extras).drop("borrower")).recipe_file
+    recipe = recipe_file.recipe
+    assert {name: column.role for name, column in recipe.columns.items()} == {
+        **dict.fromkeys([*FEATURES, "term", "customer_since"], "feature"),
+        **dict.fromkeys(["age", "sex", "x9"], "protected"),
+        **dict.fromkeys(["currency", "notes", "amount again", "zip"], "excluded"),
+        **{"loan_id": "id", "customer_id": "borrower", "issued": "date"},
+    }
+    assert (recipe.name, recipe.book.path, recipe.out_of_time) == ("My-loans", "My loans.csv", True)
+    assert (recipe.columns["delinquencies"].special_codes, recipe.columns["term"].unit) == ((-9,), "months")
+    assert all(it.minimum is None and it.maximum is None for it in recipe.columns.values())
+    assert all(" # " in line or "reason = " in line for line in recipe_file.text.splitlines() if " = {" in line)
+    assert "months_since_customer_since" in load_dataset(recipe_file).factors
+
+
+def test_only_loans_that_read_as_good_are_good(draft):
+    outside = "Does not meet the credit policy. Status:"
+    statuses = ["Fully Paid", "Charged Off", f"{outside}Charged Off", f"{outside}Fully Paid", "Current"]
+    statuses += ["Late (31-120 days)", "Default", "Not fully paid", "Q7"]
+    drafted = draft(with_statuses(*statuses), Meanings(bad=("charged off",)))
+    target = drafted.recipe_file.recipe.target
+    assert set(target.bad) == {"Charged Off", f"{outside}Charged Off"}
+    assert set(target.good) == {"Fully Paid", f"{outside}Fully Paid"}
+    assert all(any(repr(it) in warning for warning in drafted.warnings) for it in ("Default", "Q7", statuses[2]))
+
+
+@pytest.mark.parametrize(("bad", "good"), [("2", "1"), ("0", "1"), ("Default", "No default"), ("schlecht", "gut")])
+def test_of_two_values_the_other_is_good(draft, bad, good):
+    assert draft(with_statuses(bad, good), Meanings(bad=(bad,))).recipe_file.recipe.target.good == (good,)
+
+
+@pytest.mark.parametrize("others", [["Current"], ["A", "B"]])
+def test_no_value_becomes_good_by_being_left_over(draft, others):
+    with pytest.raises(BadRecipe, match="--good"):
+        draft(with_statuses("default", *others))
+
+
+def test_tiers_may_each_take_several_values(draft):
+    target = draft(with_statuses(*"ABCDE"), Meanings(tiers=(("a", "b"), ("C",), ("D",)))).recipe_file.recipe.target
+    assert (set(target.low), target.medium, target.high, target.unknown) == ({"A", "B"}, ("C",), ("D",), ("E",))
+
+
+@pytest.mark.parametrize(
+    ("wishes", "message"),
+    [
+        ({"target": "outcome"}, "no column outcome"),
+        ({"meanings": Meanings(bad=("bust",))}, "No row of status is 'bust'. Its values are 'repaid'"),
+        ({"target": "income"}, "too many for a target"),
+        ({"date": "housing"}, "housing cannot be the date"),
+        ({"book": BOOK.select("loan_id", "sex", "status")}, "No column .* is left to score"),
+    ],
+)
+def test_a_wrong_wish_is_explained(draft, wishes, message):
+    with pytest.raises(BadRecipe, match=message):
+        draft(**wishes)
+
+
+def test_doubtful_dates_name_their_setting(draft):
+    with pytest.raises(BadTable, match=r"In line 2, issued.*--day-first"):
+        draft(BOOK.with_columns(issued=pl.format("01/0{}/2024", pl.col("age") % 7 + 2)))
+
+
+def test_words_among_numbers_are_listed_or_reported(draft):
+    def among(name, word):
+        return pl.when(pl.col("age") == 30).then(pl.lit(word)).otherwise(pl.col(name).cast(pl.String)).alias(name)
+
+    drafted = draft(BOOK.with_columns(among("income", "Unknown"), among("amount", "lots")))
+    assert drafted.recipe_file.recipe.book.missing == ("unknown",)
+    assert [warning for warning in drafted.warnings if "amount ('lots') must be a number" in warning]
+
+
+def test_dates_that_cannot_be_split_fall_back_to_random(draft):
+    drafted = draft(BOOK.with_columns(issued=pl.lit("2024-01-01")), date="issued")
+    assert not drafted.recipe_file.recipe.out_of_time and "at random" in drafted.warnings[0]
+
+
+def test_odd_names_and_values_stay_text_in_the_recipe(draft):
+    name = 'a "b" \\e \x1b = [c] # é'
+    book = with_statuses("default", "repaid", 'x"\n[learner]').rename({"income": name})
+    recipe = draft(book).recipe_file.recipe
+    assert name in recipe.columns and recipe.target.unknown == ('x" [learner]',)
+
+
+def test_an_edited_recipe_is_replaced_only_when_asked(tmp_path):
+    BOOK.write_csv(book := tmp_path / "loans.csv")
+    wishes, output = Wishes(book, "status", DEFAULTS), tmp_path / "recipes" / "loans.toml"
+    write_recipe(wishes, output)
+    assert write_recipe(wishes, output).recipe_file.book.samefile(book)
+    output.write_text(edited := output.read_text().replace('"auto"', '"scorecard"'))
+    with pytest.raises(BadRecipe, match="--force"):
+        write_recipe(wishes, output)
+    with pytest.raises(BadRecipe, match="the book itself"):
+        write_recipe(wishes, book, force=True)
+    assert output.read_text() == edited
+    write_recipe(wishes, output, force=True)
+    assert output.read_text() != edited
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([*range(100), *[-7, -8, -9] * 3], (-9, -8, -7)),
+        ([*range(14), *[96, 98] * 3], (96, 98)),
+        ([*range(300, 851), *[999] * 40], (999,)),
+        ([*range(-900, 100), *[365243] * 40], (365243,)),
+        ([*range(-2, 9)] * 5, ()),
+        ([*range(18, 100)] * 5, ()),
+        ([*range(-50, 50)] * 5, ()),
+    ],
+)
+def test_special_codes_stand_apart(values, codes):
+    assert find_special_codes(np.array(values, float)) == codes
+
+
+def test_protected_names():
+    assert all(map(protected_ground, ["CODE_GENDER", "person_age", "DAYS_BIRTH", "MaritalStatus", "foreign_worker"]))
+    assert not any(map(protected_ground, ["mortgage", "account_age", "average_balance", "Essex", "grace_days"]))
+
+
+@pytest.mark.parametrize("opaque", [False, True])
+def test_lending_clubs_later_columns_are_excluded_whatever_they_are_called(draft, opaque):
+    book = read_table(real_book("lending_club_2007_2011.csv.gz")).frame.gather_every(3)
+    names = {name: f"v{at}" if opaque else name for at, name in enumerate(book.columns)}
+    recipe = draft(book.rename(names), Meanings(bad=("Charged Off",)), names["loan_status"]).recipe_file.recipe
+    assert suspects(recipe) == {names[name] for name in AFTER_THE_DECISION}
+    assert (recipe.column_for("date"), recipe.column_for("id")) == (names["issue_d"], names["id"])
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "bad", "kept"),
+    [
+        ("taiwan_default.csv.gz", "default payment next month", "1", "PAY_0"),
+        ("australian.dat", "15", "0", "column_8"),
+        ("german.data", "21", "2", "column_1"),
+    ],
+)
+def test_honest_strong_predictors_are_kept(tmp_path, name, target, bad, kept):
+    recipe = draft_recipe(Wishes(real_book(name), target, Meanings(bad=(bad,))), tmp_path).recipe_file.recipe
+    assert kept in recipe.scored and not suspects(recipe)
