@@ -32,9 +32,9 @@ def call(method: str, path: str, **options: Any) -> Any:
             raise TierlineError("The answer did not come from Tierline. Check TIERLINE_URL.") from None
 
 
-def download(path: str, destination: Path, **options: Any) -> None:
-    """Save the answer to a GET, whole or not at all."""
-    with streaming("GET", path, **options) as response, replacing(destination) as file:
+def download(path: str, destination: Path, method: str = "GET", **options: Any) -> None:
+    """Save the answer, whole or not at all."""
+    with streaming(method, path, **options) as response, replacing(destination) as file:
         file.writelines(response.iter_bytes())
 
 

@@ -1,0 +1,35 @@
+"""What the service is made of. A feature joins by adding its lines here."""
+
+from app.audit import routes as audit
+from app.decisions import routes as decisions
+from app.freshness import SECONDS_BETWEEN_READS
+from app.keys import routes as keys
+from app.registry import routes as registry
+from app.registry.catalogue import overdue_review
+from app.registry.gauges import registry_gauges
+from app.retention import routes as retention
+from app.scoring import routes as scoring
+from app.service import Chore, Features
+from app.web import probes
+
+FEATURES = Features(
+    routers=[
+        registry.router,
+        scoring.router,
+        decisions.router,
+        audit.router,
+        retention.router,
+        keys.router,
+        probes.router,
+    ],
+    chores=[
+        Chore("keys", SECONDS_BETWEEN_READS, lambda service: service.keyring.refresh()),
+        Chore("live versions", SECONDS_BETWEEN_READS, lambda service: service.live.refresh()),
+    ],
+    gauges=[
+        registry_gauges,
+    ],
+    alerts=[
+        lambda service, name: overdue_review(service.database, name),
+    ],
+)

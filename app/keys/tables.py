@@ -1,0 +1,16 @@
+from sqlalchemy import JSON, Column, Table
+
+from app.database.schema import Timestamp, Token, metadata
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Token, primary_key=True),
+    Column("digest", Token, nullable=False, unique=True),
+    Column("holder", Token, nullable=False),
+    Column("role", Token, nullable=False),
+    Column("issuers", JSON, nullable=False),
+    Column("created_at", Timestamp, nullable=False),
+    # Set by revoking or rotating the key.
+    Column("ends_at", Timestamp),
+)

@@ -1,0 +1,116 @@
+"""Read a request's body within a limit, and its JSON with one meaning only."""
+
+import json
+import math
+from collections import Counter
+from decimal import Decimal
+from typing import Any
+
+import orjson
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from app.errors import Invalid, Malformed, TooLarge
+
+MAX_DEPTH = 16
+SMALL_BODY_BYTES = 2**20
+"""The limit for one application, and for any request without a valid key."""
+
+
+class MalformedJson(Malformed):
+    pass
+
+
+class DuplicateJsonKey(Invalid):
+    pass
+
+
+class BodyTooLarge(TooLarge):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"The request's body is over the limit of {limit:,} bytes. Send less at a time.")
+
+
+class NestedTooDeeply(Malformed):
+    def __init__(self) -> None:
+        super().__init__(f"The JSON is nested over the limit of {MAX_DEPTH} levels. Send a flat record.")
+
+
+async def read_body(receive: Receive, limit: int) -> bytes:
+    chunks, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        chunks.append(message.get("body", b""))
+        size += len(chunks[-1])
+        if size > limit:
+            raise BodyTooLarge(limit)
+        if not message.get("more_body"):
+            return b"".join(chunks)
+
+
+def parse_json(body: bytes) -> tuple[Any, bytes]:
+    """Return the document, and a spelling of it that does not depend on spacing or on the order of keys.
+
+    A number that is not finite is read as a `Decimal`, so that the field which holds it can be named and refused.
+    """
+    try:
+        document = orjson.loads(body)
+        canonical = orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        document = _parse_slowly(body)
+        _check_depth(document)
+        try:
+            return document, orjson.dumps(document, default=str, option=orjson.OPT_SORT_KEYS)
+        except orjson.JSONEncodeError:
+            raise MalformedJson("The JSON holds a broken Unicode character. Send valid UTF-8.") from None
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH:
+        _check_depth(document)
+    # orjson keeps the last of two equal keys. The one that it drops takes a colon along, unless an escape hides that.
+    if canonical.count(b":") != body.count(b":") or b"\\u003" in body:
+        _parse_slowly(body)
+    return document, canonical
+
+
+def _parse_slowly(body: bytes) -> Any:
+    try:
+        return json.loads(
+            body, object_pairs_hook=_distinct, parse_constant=Decimal, parse_float=_real, parse_int=_whole
+        )
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at').lower()} at line {error.lineno}, column {error.colno}"
+        raise MalformedJson(f"The body is not valid JSON: {cause}. Correct it and send it again.") from None
+    except UnicodeDecodeError:
+        raise MalformedJson("The body is not valid JSON: it is not text. Send it in UTF-8.") from None
+    except RecursionError:
+        raise NestedTooDeeply from None
+
+
+def _real(text: str) -> float | Decimal:
+    number = float(text)
+    return number if math.isfinite(number) else Decimal(number)
+
+
+def _whole(text: str) -> float | Decimal:
+    return int(text) if len(text) < 19 else _real(text)
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise DuplicateJsonKey(f"The key {name[:300]!r} appears twice in one object. Send it once.")
+    return members
+
+
+def _check_depth(document: Any) -> None:
+    level = [document] if type(document) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    if level:
+        raise NestedTooDeeply

@@ -1,0 +1,154 @@
+"""Fixtures: the service on a real socket, with a key for each role. tests/conftest.py loads this as a plugin."""
+
+import socket
+import threading
+import time
+from contextlib import contextmanager
+from functools import cache
+
+import httpx
+import pytest
+
+ONLY_SQLITE = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+
+
+@cache
+def handmade_bytes():
+    from tests import handmade
+    from tierline.bundle.archive import pack_bundle
+
+    return pack_bundle(handmade.bundle())
+
+
+def eventually(condition, seconds=10):
+    """Return the condition's first true result."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+class Api:
+    """`api.get(role, path)` and `api.post(role, path, **body)`. A role's holder is "ROLE-team"; None sends no key."""
+
+    def __init__(self, service, client):
+        self.service = service
+        self.database = service.database
+        self.client = client
+        self.url = str(client.base_url)
+        self.keys = {}
+
+    def key(self, role):
+        """A role's key, made on first use. Anything that is not a role is taken to be a key itself."""
+        from app.keys.issuing import create_key
+        from app.keys.roles import Role, database_operator
+
+        if role in tuple(Role) and role not in self.keys:
+            self.keys[role] = create_key(self.database, database_operator(), f"{role}-team", Role(role)).key
+        return self.keys.get(role, role)
+
+    def request(self, role, method, path, headers=(), **options):
+        authorization = {} if role is None else {"Authorization": f"Bearer {self.key(role)}"}
+        return self.client.request(method, path, headers=authorization | dict(headers), **options)
+
+    def get(self, role, path, /, **query):
+        return self.request(role, "GET", path, params=query or None)
+
+    def post(self, role, path, /, **body):
+        return self.request(role, "POST", path, json=body)
+
+    def register(self, packed=None, policy=None, role="modeller", **form):
+        files = {"bundle": packed or handmade_bytes(), **({} if policy is None else {"policy": policy.encode()})}
+        return self.request(role, "POST", "/models", files=files, data=form)
+
+    def approve(self, number=1, name="handmade", role="approver", **more):
+        path = f"/models/{name}/versions/{number}"
+        stored = self.get("auditor", path).json()
+        hashes = {part: stored[part] for part in ("bundle_sha256", "policy_sha256")}
+        return self.post(role, f"{path}/approval", **{"reason": "Reviewed", **hashes, **more})
+
+    def promote(self, number=1, name="handmade", **more):
+        live = self.get("auditor", f"/models/{name}").json()["live_version"]
+        body = {"reason": "Agreed", "replaces": live, **more}
+        return self.post("approver", f"/models/{name}/versions/{number}/promotion", **body)
+
+    def go_live(self, packed=None, policy=None, acknowledge=(), **form):
+        """Register, approve and promote a bundle (by default the handmade one), and return its version's number."""
+        version = succeeded(self.register(packed, policy, **form))
+        succeeded(self.approve(version["version"], version["model"]))
+        return succeeded(self.promote(version["version"], version["model"], acknowledge=acknowledge))["version"]
+
+    def score(self, applicant=None, idempotency_key=None, **more):
+        from tests.handmade import TYPICAL
+
+        headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key}
+        body = {"applicant": TYPICAL if applicant is None else applicant, **more}
+        return self.request("scorer", "POST", "/score", headers, json=body)
+
+    def score_batch(self, applicants, idempotency_key=None, ids=None, **more):
+        headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key}
+        ids = ids or [f"A-{row}" for row in range(len(applicants))]
+        rows = [{"application_id": id_, "applicant": it} for id_, it in zip(ids, applicants, strict=True)]
+        return self.request("scorer", "POST", "/score/batch", headers, json={"applications": rows, **more})
+
+    def command(self, role, *arguments):
+        """Run `tierline ARGUMENTS` in this process. A refusal is the result's `exception`."""
+        from typer.testing import CliRunner
+
+        from cli.main import app
+
+        environment = {
+            "TIERLINE_URL": self.url,
+            "TIERLINE_KEY": self.key(role),
+            "TIERLINE_DATABASE_URL": self.service.settings.database_url,
+        }
+        return CliRunner().invoke(app, [str(argument) for argument in arguments], env=environment)
+
+
+def succeeded(response):
+    assert response.is_success, response.text
+    return response.json()
+
+
+def refused(response, status, code):
+    assert (response.status_code, response.json().get("code")) == (status, code), response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    return response.json()
+
+
+@contextmanager
+def serving(database_url, **settings):
+    """One worker, in a thread of this process. Two on one database behave as two replicas."""
+    import uvicorn
+
+    from app.application import create_app
+    from app.settings import Settings
+
+    app = create_app(Settings(database_url=database_url, **settings))
+    server = uvicorn.Server(uvicorn.Config(app, lifespan="on", ws="none", log_config=None, access_log=False))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread.start()
+        try:
+            eventually(lambda: server.started or not thread.is_alive(), seconds=120)
+            with httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False) as client:
+                yield Api(app.service, client)
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def api(database_url):
+    """On each kind of database, with no model. `@ONLY_SQLITE` narrows a test to one."""
+    with serving(database_url) as running:
+        yield running
+
+
+@pytest.fixture
+def live(api):
+    """The same, with version 1 of tests/handmade.py's model live."""
+    api.go_live()
+    return api
