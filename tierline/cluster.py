@@ -10,12 +10,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from importlib import metadata
+from itertools import cycle
 from typing import Any, TypeVar
 
 from distributed import Client, KilledWorker
 
 from tierline.errors import TierlineError
 
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 SECONDS_TO_WAIT = 30.0
@@ -26,6 +28,16 @@ _DECIDE_RESULTS = ("tierline", "numpy", "scipy", "polars", "scikit-learn", "xgbo
 
 class ClusterError(TierlineError):
     """A cluster cannot be reached, or cannot do the work."""
+
+
+class _Parcel:
+    """Keeps its content out of the log in which a worker describes a job that failed: it is applicants' data."""
+
+    def __init__(self, content: Any) -> None:
+        self._content = content
+
+    def deliver(self, function: "_Parcel | None" = None) -> Any:
+        return self if function is None else function._content(self._content)
 
 
 class Cluster:
@@ -43,19 +55,25 @@ class Cluster:
     def close(self) -> None:
         self._client.close()
 
-    def run(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-        """Yield each call's result, in order."""
+    def run(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        """Yield each job's result, in order."""
+        workers = self._workers()
+        # The function may hold a model or a book, so each worker gets it once. Jobs go where their copy is, unless
+        # another worker is idle.
+        copies = [self._submit(_Parcel(function), workers=[worker], allow_other_workers=True) for worker in workers]
         waiting: deque[Any] = deque()
-        threads = self._threads()
-        for call in calls:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
-                waiting.append(self._asking(self._client.submit, call, pure=False))
-            while len(waiting) >= threads * _JOBS_AHEAD_PER_THREAD:
+        for job, copy in zip(jobs, cycle(copies)):
+            waiting.append(self._submit(_Parcel(job), copy))
+            while len(waiting) >= sum(workers.values()) * _JOBS_AHEAD_PER_THREAD:
                 yield self._result(waiting.popleft())
-                threads = self._threads()
+                workers = self._workers()
         while waiting:
             yield self._result(waiting.popleft())
+
+    def _submit(self, parcel: _Parcel, *arguments: Any, **placing: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._asking(self._client.submit, parcel.deliver, *arguments, pure=False, **placing)
 
     def _result(self, future: Any) -> Any:
         while True:
@@ -64,7 +82,7 @@ class Cluster:
             except TimeoutError:
                 if future.status == "error":
                     raise
-                self._threads()
+                self._workers()
             except CancelledError:
                 raise self._lost() from None
             except KilledWorker:
@@ -72,8 +90,8 @@ class Cluster:
                     "Several workers in turn died on the same job. Give the workers more memory, and try again."
                 ) from None
 
-    def _threads(self) -> int:
-        """Wait for a worker if there is none, and check any that are new."""
+    def _workers(self) -> dict[str, int]:
+        """Each worker's threads. It waits for a worker if there is none, and checks any that are new."""
         deadline = time.monotonic() + SECONDS_TO_WAIT
         while not (workers := self._asking(self._client.nthreads)):
             if time.monotonic() > deadline:
@@ -84,7 +102,7 @@ class Cluster:
         if new := [worker for worker in workers if worker not in self._checked]:
             self._check(new)
             self._checked.update(new)
-        return sum(workers.values())
+        return workers
 
     def _check(self, workers: list[str]) -> None:
         for package in _DECIDE_RESULTS:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cli import reading
+from cli.cluster import Cluster
 from cli.progress import showing_progress
 
 app = typer.Typer()
@@ -24,16 +25,18 @@ def score(
     sheet: reading.Sheet = None,
     header_row: reading.HeaderRow = None,
     columns: reading.Columns = None,
+    cluster: Cluster = None,
 ) -> None:
     """Score a file of applicants, a row for each. It works offline and writes no audit rows."""
     options = reading.reading_options(decimal, day_first, separator, encoding, sheet, header_row, columns)
 
     import tierline
+    from tierline.parallel import on_cluster
     from tierline.scoring.files import check_output, score_file
 
     check_output(output, [bundle, file, *filter(None, [policy])])
     model = tierline.load(bundle, policy)
-    with showing_progress() as progress:
+    with on_cluster(cluster), showing_progress() as progress:
         result = score_file(model, file, output, options, progress)
     for note in result.notes:
         typer.echo(note, err=True)

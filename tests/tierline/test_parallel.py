@@ -5,9 +5,11 @@ import sys
 import pytest
 
 from tests.dask_cluster import DaskCluster
-from tests.loan_books import loan_book, write_recipe
+from tests.loan_books import loan_book, trained_bundle, write_recipe
 from tierline.errors import TierlineError
 from tierline.parallel import in_parallel, on_cluster
+from tierline.scoring.files import score_file
+from tierline.scoring.model import Model
 from training.datasets.loading import load_dataset
 from training.learners import make_learner
 from training.preparation.folds import prepare_folds
@@ -25,7 +27,8 @@ def running(tmp_path_factory):
 
 @pytest.fixture
 def cluster(running):
-    running.add_workers(2 - sum(worker.poll() is None for worker in running.workers))
+    running.workers = [worker for worker in running.workers if worker.poll() is None]
+    running.add_workers(2 - len(running.workers))
     return running
 
 
@@ -80,16 +83,38 @@ def test_a_search_gives_the_local_result_although_a_worker_is_killed_midway(clus
     learner = make_learner("forest", {"trees": 3})
     folds = list(prepare_folds(load_dataset(write_recipe(tmp_path, book=loan_book(400))), learner))
     spec = Search(select="forward", max_fields=4, grid={"depth": [2, 4], "trees": [2, 3]})
+    victim = cluster.workers[-1]
 
     def kill_a_worker(step, done=0, total=None):
         if step.startswith("Selecting field 2") and done:
-            cluster.workers[0].kill()
+            victim.kill()
 
     with on_cluster(cluster.address):
         found = search(spec, learner, folds, 1, kill_a_worker)
 
-    assert cluster.workers[0].poll() is not None
+    assert victim.poll() is not None
     assert found == search(spec, learner, folds, 1)
+
+
+def test_a_portfolio_gets_the_local_scores_although_a_worker_is_killed_midway(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("tierline.scoring.files.CHUNK_CELLS", 1000)
+    model = Model(trained_bundle())
+    book = loan_book(1500, seed=2)
+    book[7, "income"] = -1
+    book.write_csv(tmp_path / "portfolio.csv")
+    rows_done = []
+
+    def kill_a_worker(step, done=0, total=None):
+        rows_done.append(done)
+        if len(rows_done) == 3:
+            cluster.workers[-1].kill()
+
+    with on_cluster(cluster.address):
+        remote = score_file(model, tmp_path / "portfolio.csv", tmp_path / "remote.csv", progress=kill_a_worker)
+
+    assert remote == score_file(model, tmp_path / "portfolio.csv", tmp_path / "local.csv")
+    assert (tmp_path / "remote.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+    assert remote.refused == 1 and rows_done[2] < remote.rows / 2
 
 
 def test_a_cluster_says_what_is_wrong_with_it(spare, tmp_path, impatient):

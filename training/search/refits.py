@@ -1,21 +1,28 @@
 """Fit a learner again and again on one fold's rows, with other columns each time."""
 
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import numpy as np
 
+from tierline.arrays import Features, Floats
+from training.learners.catalogue.svm import MOST_ROWS, SupportVectors
 from training.learners.interface import Fitted, Learner, Run
+from training.learners.library import FittedEstimator
 from training.learners.sample import Sample
+from training.search.spec import Metric
 
 _MOST_COUNTS_KEPT = 10_000_000
 
 
 class Refitter:
-    """Each fit is the one that `Learner.fit` makes, but holds good only until the next."""
+    """A fit holds good only until the next. It is the one that `Learner.fit` makes, but for `_Margins`."""
 
-    def __init__(self, sample: Sample, seed: int) -> None:
+    def __init__(self, sample: Sample, seed: int, metric: Metric) -> None:
         self._sample = sample
+        self._margins_will_do = metric != "log_loss" and sample.n_classes == 2 and len(sample.labels) <= MOST_ROWS
         self._run = Run(seed)
         self._forest: _Forest | None = None
 
@@ -23,10 +30,31 @@ class Refitter:
         sample = self._sample.columns(columns)
         if self._forest and self._forest.learner == learner:
             return self._forest.replant(sample)
+        if isinstance(learner, SupportVectors) and self._margins_will_do:
+            # If the kernel overflows, the learner's own fit says so in words.
+            with suppress(ValueError):
+                return _Margins(learner.machine(), sample)
         fitted = learner.fit(sample, self._run)
         if learner.name == "forest" and learner.model_dump()["trees"] * len(sample.labels) <= _MOST_COUNTS_KEPT:
             self._forest = _Forest(learner, fitted)
         return fitted
+
+
+class _Margins(FittedEstimator):
+    """An SVM without its sigmoid, which would take three more fits. Its margins are enough to rank and classify."""
+
+    def __init__(self, machine: Any, sample: Sample) -> None:
+        weights = None if sample.weights is None else sample.weights / sample.weights.mean()
+        super().__init__(machine, replace(sample, weights=weights))
+        self.converged = machine.fit_status_ == 0
+
+    def probabilities(self, features: Features) -> Floats:
+        # This keeps the order of margins far beyond those at which a sigmoid reaches 1.
+        shares = 0.5 + np.arctan(self.estimator.decision_function(self.prepared(features))) / np.pi
+        return np.column_stack([1 - shares, shares])
+
+    def export(self) -> NoReturn:
+        raise NotImplementedError("only a calibrated machine is exported")
 
 
 class _Forest:

@@ -76,7 +76,7 @@ class Judge:
 
 def _run_batch(metric: Metric, seed: int, job: tuple[Sample, Sample, Sequence[Fit]]) -> tuple[list[float], Tally]:
     sample, held, fits = job
-    refitter, tally = Refitter(sample, seed), Tally(len(fits))
+    refitter, tally = Refitter(sample, seed, metric), Tally(len(fits))
     mix = np.bincount(sample.labels, sample.row_weights, sample.n_classes) / sample.row_weights.sum()
     answers: list[Floats] = []
     # Plans make only finite numbers or deliberate gaps, and learners have checked their own settings.

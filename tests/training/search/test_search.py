@@ -53,6 +53,8 @@ def run(dataset, name, settings=None, **spec):
         ("catboost", {"trees": [2, 8]}, "log_loss", 1),
         ("forest", {"criterion": ["gini", "entropy"], "trees": [3, 6]}, "balanced_accuracy", 2),
         ("knn", {"metric": ["euclidean", "manhattan"], "neighbours": [2, 7, 12]}, "accuracy", 2),
+        ("svm", {"cost": [0.5, 2]}, "auc", 2),
+        ("svm", {"cost": [0.5, 2]}, "log_loss", 2),
         ("logistic", {"penalty": [0.1, 100]}, "auc", 2),
     ],
 )
@@ -92,7 +94,7 @@ def test_a_replanted_forest_is_the_forest_of_a_fresh_fit(dataset, weighted):
     assert np.isnan(sample.features).any()
     if weighted:
         sample = replace(sample, weights=np.random.default_rng(0).uniform(1, 9, len(sample.labels)))
-    refitter = Refitter(sample, SEED)
+    refitter = Refitter(sample, SEED, "auc")
 
     for columns in ([0], [0, 1, 2], range(len(sample.facts)), [1, 2]):
         part = sample.columns(columns)
@@ -129,7 +131,7 @@ def test_a_fit_that_does_not_converge_is_bounded_and_reported(dataset):
 
 def test_a_candidate_that_cannot_be_fitted_loses_and_is_reported(numbers):
     folds = [replace(fold, sample=replace(fold.sample, features=fold.sample.features * 1e9)) for fold in numbers[2]]
-    learner = make_learner("svm", {"gamma": 1, "degree": 10, "iterations": 50})
+    learner = make_learner("svm", {"gamma": 1, "degree": 8, "iterations": 50})
 
     found = search(Search(grid={"kernel": ["poly", "rbf"]}), learner, folds, SEED)
 
