@@ -25,11 +25,10 @@ from training.evidence.gather import Challenger, gather_evidence
 from training.fitting import Fit, OutOfFold, fit_model
 from training.learners import make_learner
 from training.learners.interface import Fitted, Learner, Run
-from training.preparation.folds import prepare_folds
 from training.preparation.oversampling import oversample_before_splitting
 from training.preparation.plans import Steps
 from training.recipes.document import RecipeFile
-from training.search.run import search
+from training.tuning import apply_search
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,7 @@ def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | N
     # A fault in the recipe must not wait for a large book to be read.
     Steps.settle(recipe, learner)
     dataset, leaks = ready_dataset(recipe_file, progress)
-    if recipe.search:
-        dataset, learner = _searched(dataset, learner, progress)
+    dataset, learner, searches = apply_search(dataset, learner, progress)
     fit = fit_model(dataset, learner, Run(recipe.seed, threads or cpu_count(), progress))
 
     predictor, rows = fit.predictor, dataset.training
@@ -73,6 +71,7 @@ def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | N
             disclosures=disclosures(dataset, fit.fitted, leaks),
             blockers=blockers(recipe),
             leakage=leaks,
+            searches=searches,
             **fit.fitted.evidence(),
         ),
     )
@@ -90,18 +89,6 @@ def ready_dataset(recipe_file: RecipeFile, progress: Progress = silent) -> tuple
     if dataset.recipe.experiment.smote_before_split:
         dataset = oversample_before_splitting(dataset)
     return dataset, leaks
-
-
-def _searched(dataset: Dataset, learner: Learner, progress: Progress) -> tuple[Dataset, Learner]:
-    recipe = dataset.recipe
-    assert recipe.search is not None
-    found = search(recipe.search, learner, prepare_folds(dataset, learner), recipe.seed, progress)
-    excluded = dict(dataset.source.excluded)
-    if found.factors:
-        offered, dataset = dataset.factors, dataset.keeping(found.factors)
-        excluded |= {name: "Forward selection left it out." for name in offered if name not in dataset.schema.columns}
-    source = replace(dataset.source, excluded=excluded, notes=(*dataset.source.notes, *found.notes))
-    return replace(dataset, source=source), found.learner
 
 
 def _challenger(dataset: Dataset, fit: Fit, evidence: Evidence) -> Challenger | None:

@@ -1,5 +1,6 @@
 """`tierline train`: from a recipe to a bundle and its validation report."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 from cli.cluster import Cluster
 from cli.paths import check_distinct
 from cli.progress import showing_progress
+from tierline.errors import TierlineError
 
 app = typer.Typer()
 
@@ -45,6 +47,8 @@ def train(
         bundle /= f"{recipe_file.recipe.name}.tierline"
     report = bundle.with_suffix(".html")
     check_distinct({"recipe": recipe, "book": recipe_file.book}, bundle=bundle, report=report, predictions=predictions)
+    for path in filter(None, (bundle, predictions)):
+        _check_writable(path)
     with showing_progress() as progress, on_cluster(cluster):
         training = train_recipe(recipe_file, progress)
         progress("Writing the bundle")
@@ -57,3 +61,10 @@ def train(
             file.write(csv_bytes(summary.predictions(training)))
         written.append(f"Test predictions: {predictions}")
     typer.echo("\n".join([summary.summarise(training), "", *written]))
+
+
+def _check_writable(path: Path) -> None:
+    """Find a mistyped path before the training, and not after it."""
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise TierlineError(f"Cannot write {path}: {folder} is not a folder that you may write to. Choose another.")

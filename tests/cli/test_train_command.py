@@ -34,3 +34,10 @@ def test_no_output_may_overwrite_an_input_or_another_output(run, options):
 
     assert result.exit_code == 2
     assert "would overwrite" in result.output
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_training(run):
+    result = run("-o", "loans.csv/model.tierline")
+
+    assert "is not a folder" in str(result.exception)
+    assert "Reading" not in result.stderr

@@ -92,6 +92,7 @@ def test_a_search_leaves_only_the_chosen_fields_in_the_bundle(tmp_path):
 
     assert [field.name for field in bundle.schema.fields] == ["income", "debt_ratio", "age", "sex"]
     assert bundle.evidence.data.excluded["purpose"] == "Forward selection left it out."
+    assert {row[0] for row in bundle.evidence.searches[0].rows} == {"income", "debt_ratio"}
 
 
 def test_a_scored_protected_field_is_disclosed(tmp_path):

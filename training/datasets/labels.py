@@ -7,6 +7,7 @@ import polars as pl
 
 from tierline.arrays import Floats, Integers
 from tierline.inputs.values import Notation, category_key
+from tierline.tables.names import find_column
 from training.datasets.cells import read_amounts, read_categories, series_named
 from training.recipes.columns import Column
 from training.recipes.document import BadRecipe
@@ -24,7 +25,8 @@ def label_rows(
         return _by_value(series_named(frame, target.column), target, notation)
 
     def amounts(name: str) -> Floats:
-        return read_amounts(series_named(frame, name), (columns or {}).get(name), notation)
+        described = (columns or {}).get(find_column(name, list(columns or {})) or name)
+        return read_amounts(series_named(frame, name), described, notation)
 
     if target.worst_of:
         measure = np.fmax.reduce([amounts(name) for name in target.worst_of])

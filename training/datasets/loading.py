@@ -40,8 +40,8 @@ def dataset_from(recipe_file: RecipeFile, table: Table, progress: Progress = sil
 
 def _used_columns(recipe: Recipe) -> list[str]:
     names = [name for name, column in recipe.columns.items() if column.role != "excluded"]
-    names += [*recipe.target.reads, *([recipe.present_score.column] if recipe.present_score else [])]
-    return [name for position, name in enumerate(names) if find_column(name, names[:position]) is None]
+    others = [*recipe.target.reads, *([recipe.present_score.column] if recipe.present_score else [])]
+    return list(dict.fromkeys([*names, *map(recipe.as_listed, others)]))
 
 
 def _assemble(recipe: Recipe, table: Table, file: str, progress: Progress) -> Dataset:
@@ -152,8 +152,8 @@ def _weights(recipe: Recipe, table: Table, usable: Mask) -> Floats | None:
 def _present_score(recipe: Recipe, table: Table, usable: Mask) -> Floats | None:
     if (present := recipe.present_score) is None:
         return None
-    series = series_named(table.frame, present.column)
-    scores = read_amounts(series, recipe.columns.get(present.column), table.notation, usable)
+    name = recipe.as_listed(present.column)
+    scores = read_amounts(series_named(table.frame, name), recipe.columns.get(name), table.notation, usable)
     return scores if present.higher_is == "riskier" else -scores
 
 
@@ -176,8 +176,8 @@ def _groups(recipe: Recipe, frame: pl.DataFrame, usable: Mask) -> tuple[Integers
 def _excluded(recipe: Recipe, headers: list[str]) -> dict[str, str]:
     reasons: dict[str, str | None] = dict.fromkeys(headers, "The recipe gives it no role.")
     stated = {name: column.reason for name, column in recipe.columns.items()}
-    if (present := recipe.present_score) and present.column not in stated:
-        stated[present.column] = "It is the present score, which the model is compared with."
+    if present := recipe.present_score:
+        stated.setdefault(recipe.as_listed(present.column), "It is the present score, to compare the model with.")
     for name, reason in [*stated.items(), *((name, "The target is made from it.") for name in recipe.withheld)]:
         if header := find_column(name, headers):
             reasons[header] = reason

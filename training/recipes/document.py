@@ -18,6 +18,7 @@ from tierline.inputs.schema import Name
 from tierline.policy.document import Number
 from tierline.policy.rules import suggestion
 from tierline.scoring.points import Scale
+from tierline.tables.names import name_key
 from tierline.tables.options import MAX_COLUMNS, Reading
 from training.learners import DEFAULT_LEARNER
 from training.recipes.columns import Column, Derivation, Role
@@ -98,20 +99,26 @@ class Recipe(Document):
     def column_for(self, role: Role) -> str | None:
         return next((name for name, column in self.columns.items() if column.role == role), None)
 
+    def as_listed(self, name: str) -> str:
+        """A column's spelling under [columns], which another table of the recipe may not have kept to."""
+        if name in self.columns:
+            return name
+        return next((listed for listed in self.columns if name_key(listed) == name_key(name)), name)
+
     @property
     def withheld(self) -> tuple[str, ...]:
         """The columns that are kept from the model because the target is made from them."""
-        return () if self.experiment.score_target_columns else self.target.reads
+        return () if self.experiment.score_target_columns else tuple(map(self.as_listed, self.target.reads))
 
     @property
     def scored(self) -> tuple[str, ...]:
         """The columns that an applicant must supply: features, and a date that a derived feature reads."""
         sources = {source for derivation in self.derived.values() for source in derivation.of}
-        withheld = set(map(_folded, self.withheld))
+        withheld = set(self.withheld)
         return tuple(
             name
             for name, column in self.columns.items()
-            if (column.scored or (column.role == "date" and name in sources)) and _folded(name) not in withheld
+            if (column.scored or (column.role == "date" and name in sources)) and name not in withheld
         )
 
     @property
@@ -142,11 +149,8 @@ class Recipe(Document):
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
-        spellings: dict[str, str] = {}
-        for name in (*self.columns, *self.derived):
-            if _folded(name) in spellings:
-                raise ValueError(f"{name} and {spellings[_folded(name)]} need names that differ by more than case")
-            spellings[_folded(name)] = name
+        if both := self.columns.keys() & self.derived.keys():
+            raise ValueError(f"{min(both)} is a column, so a derived feature needs another name")
         for role in _SINGLE_ROLES:
             if len(named := [name for name, column in self.columns.items() if column.role == role]) > 1:
                 raise ValueError(f"only one column can have the role {role}, but {' and '.join(named)} do")
@@ -157,10 +161,11 @@ class Recipe(Document):
     @model_validator(mode="after")
     def _check_derived(self) -> Self:
         kinds = {name: self.columns[name].kind for name in self.scored}
+        withheld = set(map(name_key, self.withheld))
         for name, derivation in self.derived.items():
             needed = "date" if derivation.operation == "months_between" else "number"
             for source in derivation.of:
-                if _folded(source) in map(_folded, self.withheld):
+                if name_key(source) in withheld and source not in kinds:
                     raise ValueError(f"{name} reads {source}, which the target is made from, so it would leak")
                 if kinds.get(source) != needed:
                     hint = "" if source in self.columns else suggestion(source, list(kinds))
@@ -179,10 +184,6 @@ class Recipe(Document):
         if (self.preprocessing.smote or self.experiment.smote_before_split) and self.column_for("weight"):
             raise ValueError("SMOTE's made-up rows have no weights; turn it off, or exclude the weight column")
         return self
-
-
-def _folded(name: str) -> str:
-    return name.strip().casefold()
 
 
 @dataclass(frozen=True)

@@ -164,6 +164,11 @@ def test_an_unusable_cell_is_an_error_that_names_its_line(load, column, value, m
         load(book, columns={"w": {"role": "weight"}})
 
 
+def test_the_target_cannot_be_scored_under_a_second_spelling(load):
+    with pytest.raises(BadTable, match="no column named STATUS"):
+        load(columns={"status": {"type": "category"}, "STATUS": {"type": "category"}})
+
+
 def test_too_few_bad_loans_are_refused(load):
     with pytest.raises(BadRecipe, match="too few of one class"):
         load(BOOK.with_columns(status=pl.when(ROW < 2).then(pl.lit("default")).otherwise(pl.lit("repaid"))))

@@ -26,7 +26,7 @@ def test_the_book_is_found_from_the_recipes_folder(tmp_path):
         ({"columns": {"income": {"maximum": -1}}}, "minimum must not be above"),
         ({"columns": {"housing": {"monotone": "increasing"}}}, "categories have no order"),
         ({"columns": {"housing": {"special_codes": [9]}}}, "only a number can have special_codes"),
-        ({"columns": {"Income": {"type": "number"}}}, "differ by more than case"),
+        ({"derived": {"income": {"operation": "sum", "of": ["amount", "amount"]}}}, "needs another name"),
         ({"columns": {"borrower": {"role": "id"}}}, "only one column can have the role id"),
         ({"target": {"good": ["DEFAULT"]}}, "listed as both bad and good"),
         ({"target": {"low": ["A"]}}, "bad and good values, or its low"),
@@ -45,10 +45,10 @@ def test_a_mistake_is_named(changes, message):
 
 
 def test_the_columns_of_a_rule_are_not_scored_however_they_are_spelt():
-    recipe = RecipeFile.parse(TEXT).edited({"target": NO_VALUES | {"worst_of": ["AMOUNT"], "bands": [1, 3]}})
+    recipe = RecipeFile.parse(TEXT).edited({"target": NO_VALUES | {"worst_of": ["Debt Ratio"], "bands": [1, 3]}})
 
-    assert "amount" not in recipe.recipe.scored
-    assert "amount" in recipe.edited({"experiment": {"score_target_columns": True}}).recipe.scored
+    assert "debt_ratio" not in recipe.recipe.scored
+    assert "debt_ratio" in recipe.edited({"experiment": {"score_target_columns": True}}).recipe.scored
 
 
 def test_another_learner_drops_the_settings_and_grid_of_the_first_and_keeps_comments():
