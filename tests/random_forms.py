@@ -6,7 +6,14 @@ import math
 import numpy as np
 
 from tierline.engine.additive import Additive, Pair, Step
+from tierline.engine.knn import Knn
+from tierline.engine.mlp import Mlp
+from tierline.engine.naive_bayes import Density, NaiveBayes
+from tierline.engine.recoded import Recoded
+from tierline.engine.sampled import Background
+from tierline.engine.svm import Kernel, Svm
 from tierline.engine.trees import Tree, Trees
+from tierline.engine.weighted_sum import Part, WeightedSum
 
 GRID = np.array([-np.inf, -2, -1, -0.0, 0.0, 0.5, 1, 2, np.inf], np.float32)
 
@@ -81,3 +88,46 @@ def shapley_values(worth, n_players):
             for player in players
         ]
     )
+
+
+def random_blend(random):
+    recoded = Recoded(random_trees(random, 3), {0: [2, -1, 0.5], 2: [1]})
+    inner = WeightedSum([Part(recoded, random.normal(size=(3, 2)), [2, 0, 1])], 3)
+    return WeightedSum(
+        [Part(inner, np.eye(2), [4, 1, 1]), Part(random_additive(random), random.normal(size=(3, 2)))], 5
+    )
+
+
+def random_background(random, n_features=5):
+    return Background.draw(random.normal(size=(50, n_features)), [0, 1, 1, 2, 3][:n_features], seed=1)
+
+
+def random_mlp(random):
+    weights = [random.normal(size=shape) for shape in ((5, 19), (19, 3))]
+    return Mlp(weights, [random.normal(size=19), [1, 2, 3]], "tanh", random_background(random))
+
+
+def random_svm(random):
+    machines = random.normal(size=(21, 5)), random.normal(size=(21, 3)), [0.1, 0, -0.1]
+    return Svm(*machines, Kernel("poly", 0.2, 3, 1), [-1, -2, -1], [1, 2, 3], random_background(random))
+
+
+def random_knn(random):
+    return Knn(random.normal(size=(600, 5)), random.integers(3, size=600), 3, 7, math.inf, random_background(random))
+
+
+def random_naive_bayes(random):
+    densities = [[Density(random.normal(size=size), 0.7) for size in (1, 1, 2, 5, 9)] for _ in range(3)]
+    return NaiveBayes([0.2, 0.3, 0.5], densities)
+
+
+MAKERS = {
+    "boosted": random_trees,
+    "forest": random_forest,
+    "additive": random_additive,
+    "blend": random_blend,
+    "mlp": random_mlp,
+    "svm": random_svm,
+    "knn": random_knn,
+    "naive_bayes": random_naive_bayes,
+}

@@ -1,7 +1,7 @@
 """The form of logistic and ordinal regression, scorecards and explainable boosting machines.
 
 A linear or step term is its own contribution. A pair term is shared by Shapley's rule: each feature gets the mean
-of what it adds when it is learnt first and when it is learnt second.
+of what it adds when it is learnt first and when it is learnt second, and half of the term's mean.
 """
 
 from collections.abc import Mapping, Sequence

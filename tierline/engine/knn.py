@@ -41,7 +41,7 @@ class Knn(SampledForm):
 
     @property
     def _row_cost(self) -> float:
-        return self._tiles.size * (0.0002 if self._power in (1, 2, 3, math.inf) else 0.02)
+        return self._tiles.size * (0.0001 if self._power in (1, 2, 3, math.inf) else 0.02)
 
     def parts(self) -> tuple[dict[str, Any], Arrays]:
         return {"n_classes": self.n_outputs, "k": self._k}, {

@@ -1,8 +1,8 @@
 """Short vectors for Numba kernels: `load` some numbers, use them as one with the usual operators, and `store` them.
 
 These are LLVM's portable vectors, so each CPU uses the widest registers that it has and gets the same bits. A
-scalar operand takes the vector's type and fills every lane. Numba's own vectoriser cannot keep values in registers
-from one loop to the next, which is where the tree kernels get their speed.
+scalar operand takes the vector's type and fills every lane, and integers are unsigned. Numba's own vectoriser
+cannot keep values in registers from one loop to the next, which is where the tree kernels get their speed.
 
 Numba's cache sees only a kernel's own file: after changing this one, delete the `__pycache__` folders.
 """
@@ -19,7 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_jitable, 
 from numpy.typing import NDArray
 
 LANES = 16
-WIDE_LANES = 64
+WIDE_LANES = 128
 _CACHE_LINE = 64
 
 
@@ -88,9 +88,7 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    kind = _common(chosen, otherwise)
-    if kind is None:
-        return None
+    kind = _common(chosen, otherwise) or Lanes(chosen, mask.count)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         options = (_spread(context, builder, arguments[at], signature.args[at], kind) for at in (1, 2))
@@ -130,8 +128,8 @@ _define(operator.mul, "fmul", "mul")
 _define(operator.truediv, "fdiv", None)
 _define(operator.and_, None, "and_")
 _define(operator.or_, None, "or_")
-_define(operator.eq, "fcmp_ordered", "icmp_signed", "==")
-_define(operator.gt, "fcmp_ordered", "icmp_signed", ">")
+_define(operator.eq, "fcmp_ordered", "icmp_unsigned", "==")
+_define(operator.gt, "fcmp_ordered", "icmp_unsigned", ">")
 
 
 @register_jitable

@@ -15,7 +15,6 @@ ACTIVATIONS = ("identity", "logistic", "tanh", "relu")
 _IDENTITY, _LOGISTIC, _TANH, _RELU = range(4)
 # Together these keep the outputs finite.
 MAX_LAYERS, MAX_UNITS, _LARGEST_WEIGHT = 12, 10_000, 1e12
-_ROWS_AT_ONCE = 1024
 
 
 class Mlp(SampledForm):
@@ -39,13 +38,10 @@ class Mlp(SampledForm):
         super().__init__(background, count("outputs", width, MAX_OUTPUTS))
 
     def _evaluate(self, features: Features) -> Floats:
-        outputs = np.empty((len(features), self.n_outputs))
-        for start in range(0, len(features), _ROWS_AT_ONCE):
-            signals = features[start : start + _ROWS_AT_ONCE].astype(np.float64)
-            for weights, biases in self._layers[:-1]:
-                signals = _layer(signals, weights, biases, ACTIVATIONS.index(self._activation))
-            outputs[start : start + _ROWS_AT_ONCE] = _layer(signals, *self._layers[-1], _IDENTITY)
-        return outputs
+        signals = features.astype(np.float64)
+        for weights, biases in self._layers[:-1]:
+            signals = _layer(signals, weights, biases, ACTIVATIONS.index(self._activation))
+        return _layer(signals, *self._layers[-1], _IDENTITY)
 
     @property
     def _row_cost(self) -> float:

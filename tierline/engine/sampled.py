@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tierline.arrays import Features, Floats, Integers
-from tierline.engine.checks import MAX_FEATURES, count, feature_rows, positions, require_finite, shaped
+from tierline.engine.checks import count, feature_rows, positions, require_finite, shaped
 from tierline.engine.form import Arrays, Form
 
-MAX_BACKGROUND_ROWS = 256
+MAX_BACKGROUND_ROWS, MAX_GROUPS = 256, 2000
+_ROWS_AT_ONCE = 1024
 _ROWS_DRAWN = 32
 
 
@@ -25,7 +26,7 @@ class Background:
     def __init__(self, rows: ArrayLike, groups: ArrayLike, turns: ArrayLike) -> None:
         self.rows = feature_rows("background rows", rows)
         n_rows, self.n_features = count("background rows", len(self.rows), MAX_BACKGROUND_ROWS), self.rows.shape[1]
-        self.groups = positions("groups", groups, (self.n_features,), MAX_FEATURES)
+        self.groups = positions("groups", groups, (self.n_features,), MAX_GROUPS)
         labels, self.leaders = np.unique(self.groups, return_index=True)
         self.turns = positions("orders", turns, (n_rows, len(labels)), len(labels))
         if labels[-1] >= len(labels) or (np.sort(self.turns) != labels).any():
@@ -72,7 +73,10 @@ class SampledForm(Form):
     def outputs(self, features: Features) -> Floats:
         features = self._checked(features)
         require_finite(features)
-        return self._evaluate(features)
+        outputs = np.empty((len(features), self.n_outputs))
+        for start in range(0, len(features), _ROWS_AT_ONCE):
+            outputs[start : start + _ROWS_AT_ONCE] = self._evaluate(features[start : start + _ROWS_AT_ONCE])
+        return outputs
 
     def contributions(self, features: Features, weights: Floats) -> Floats:
         features, weights = self._checked(features), self._checked_weights(weights)

@@ -24,15 +24,19 @@ def chain(n_splits, n_features):
 
 
 @pytest.mark.parametrize(("n_splits", "depth"), [(0, 0), (1, 1), (3, 2), (6, 3), (20, 5), (60, 8), (14, 14), (300, 30)])
-def test_outputs_and_contributions_follow_their_definitions(n_splits, depth):
+@pytest.mark.parametrize("vector_leaves", [False, True])
+def test_outputs_and_contributions_follow_their_definitions(n_splits, depth, vector_leaves):
     random = np.random.default_rng(depth)
-    trees = [random_tree(random, 4, n_splits, depth, n_outputs=2) for _ in range(2 if n_splits > 99 else 18)]
-    form, rows, weights = Trees(trees, [1, 2], 4), awkward_rows(random, 70, 4), np.array([0.5, -2])
+    outputs = [None] * 2 if vector_leaves else [1, 0] if n_splits > 99 else [1, 0] * 9
+    trees = [random_tree(random, 4, n_splits, depth, output, n_outputs=2) for output in outputs]
+    form, rows, weights = Trees(trees, [1, 2], 4), awkward_rows(random, 260, 4), np.array([0.5, -2])
 
     def mean(row, known):
-        return sum(tree_mean(tree, row, known) for tree in trees) + np.array([1, 2])
+        adds_to = {None: np.ones(2), 0: np.array([1, 0]), 1: np.array([0, 1])}
+        return sum(tree_mean(tree, row, known) * adds_to[tree.output] for tree in trees) + np.array([1, 2])
 
     assert_allclose(form.outputs(rows), [mean(row, range(4)) for row in rows], atol=1e-12)
+    assert_array_equal(form.outputs(rows[:20]), form.outputs(rows)[:20])
     for row, found in zip(rows[:4], form.contributions(rows[:4], weights), strict=True):
         assert_allclose(found, shapley_values(lambda known, row=row: mean(row, known) @ weights, 4), atol=2e-5)
 

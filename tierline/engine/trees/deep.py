@@ -20,7 +20,7 @@ class DeepTrees:
         n_passes = -(-int(splits.n_points[trees].max()) // LANES)
         self._model = (
             splits.counts[trees],
-            np.column_stack(links).view(np.uint32),
+            np.concatenate([link.reshape(len(own), -1) for link in links], axis=1, dtype=np.uint32, casting="unsafe"),
             np.column_stack(amounts),
             quadrature(n_passes * LANES).ravel(),
         )
@@ -34,7 +34,7 @@ def _explain(
     features: Features, contributions: Floats, counts: Integers, links: Integers, amounts: Features, rule: Features
 ) -> None:
     n_features, n_points, n_slots = features.shape[1], len(rule) // 3, counts.max() + 1
-    keys = np.empty(2 * n_features, np.int32)
+    keys = np.empty(2 * n_features, np.uint32)
     followed = np.ones(2 * n_slots, np.uint8)
     # Going down, a split's chance of being reached gives way to that chance times its slope. Going up, its chance
     # of going left gives way to its mean.
@@ -51,7 +51,7 @@ def _explain(
                 store(reach, LANES, load(rule, 2 * n_points + point))
                 for slot in range(1, count + 1):
                     at = np.uint32(first + slot - 1)
-                    right = np.uint8(keys[links[at, _COLUMN]] > np.int32(links[at, _KEY]))
+                    right = np.uint8(keys[links[at, _COLUMN]] > links[at, _KEY])
                     live = followed[links[at, _EARLIER]]
                     followed[2 * slot], followed[2 * slot + 1] = live & (right ^ 1), live & right
                     share, cover = amounts[at, _SHARE], amounts[at, _COVER]

@@ -23,7 +23,7 @@ from tierline.engine.trees.tree import ALL_OUTPUTS, LEAF, Tree
 MAX_TREES = 200_000
 MAX_NODES = 20_000_000
 MAX_DEPTH = 1000
-LOWEST_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
+LOWEST_KEY, HIGHEST_KEY = 0, 2**32 - 1
 
 
 class Nodes:
@@ -71,7 +71,7 @@ class Nodes:
     def tests(self) -> tuple[Integers, Integers]:
         """Each split's column and key. A row goes right when its key in that column is greater."""
         columns = 2 * self.features[self.features != LEAF].astype(np.int32) + self.missing_left
-        return columns, _ordered(self.thresholds.view(np.int32))
+        return columns, _ordered(self.thresholds.view(np.int32)).view(np.uint32)
 
     def _depths(self, is_split: NDArray[np.bool_]) -> Integers:
         splits_before = np.concatenate([[0], is_split.cumsum()])
@@ -99,8 +99,8 @@ class Nodes:
 
 @register_jitable
 def _ordered(bits: Any) -> Any:
-    """A float32's bits, changed to sort as the float does."""
-    return bits ^ ((bits >> 31) & HIGHEST_KEY)
+    """A float32's bits, changed so that without a sign they sort as the float does."""
+    return bits ^ (bits >> 31 | np.int32(-(2**31)))
 
 
 @register_jitable

@@ -120,10 +120,10 @@ def _explain(
     page_ends: Integers,
 ) -> None:
     n_slots = len(same_feature)
-    keys = np.empty(len(column_ends), np.int32)
+    keys = np.empty(len(column_ends), np.uint32)
     goes_right = np.empty(n_slots, np.uint8)
+    # For each node, a bit for each level at which the row went the other way.
     strayed = np.zeros(_PAGE, np.uint8)
-    """For each node, a bit for each level at which the row went the other way."""
     reach, mean = aligned(_MOST_POINTS * _PAGE, np.float32), aligned(_MOST_POINTS * _PAGE, np.float32)
     gains, nothing = aligned(_PAGE, np.float32), np.zeros(LANES, np.float32)
     zero = load(nothing, 0)
@@ -142,7 +142,7 @@ def _explain(
                     slot = origin + node * LANES
                     share, cover = load(amounts, _SHARES * n_slots + slot), load(amounts, _COVERS * n_slots + slot)
                     left, astray = load(goes_right, slot) == 0, load(strayed, node * LANES)
-                    pull = where((astray & load(same_feature, slot)) == 0, where(left, zero + 1, zero) - share, zero)
+                    pull = where((astray & load(same_feature, slot)) == 0, where(left, np.float32(1), 0) - share, 0)
                     if node < bottom:
                         store(strayed, 2 * node * LANES, where(left, astray, astray | 1 << level))
                         store(strayed, (2 * node + 1) * LANES, where(left, astray | 1 << level, astray))
