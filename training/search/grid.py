@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from training.learners import make_learner
-from training.learners.interface import BadLearner, Learner
+from training.learners.interface import Learner
 from training.search.spec import Grid
 from training.search.trials import Fit, Judge
 
@@ -17,6 +17,8 @@ _BOOSTING = {"depth": [2, 3, 4, 6], "trees": list(range(25, 501, 25))}
 DEFAULT_GRIDS: dict[str, Grid] = {
     "logistic": _PENALTIES,
     "ordinal": _PENALTIES,
+    "scorecard": {"most_bins": [4, 6, 8], "penalty": [1, 10]},
+    "ebm": {"pairs": [0, 5, 10], "most_bins": [32, 256]},
     "tree": {"depth": [3, 4, 6, 8], "min_leaf": [100, 50, 20]},
     "forest": {"min_leaf": [20, 5, 1], "trees": [100, 200, 300]},
     "xgboost": _BOOSTING,
@@ -35,15 +37,6 @@ class Trial:
     settings: dict[str, Any]
     merit: float
     """Minus infinity if it could not be fitted."""
-
-
-def default_grid(learner: Learner) -> Grid:
-    if learner.name not in DEFAULT_GRIDS:
-        raise BadLearner(
-            f"The {learner.name} learner has no default grid. Under [search.grid], list values for any of "
-            f"{', '.join(type(learner).model_fields)}."
-        )
-    return DEFAULT_GRIDS[learner.name]
 
 
 def combinations(grid: Grid) -> list[dict[str, Any]]:

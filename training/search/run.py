@@ -9,8 +9,8 @@ from typing import Any
 from tierline.progress import Progress, silent
 from training.learners.interface import BadLearner, Learner
 from training.preparation.folds import Fold
-from training.search.grid import Trial, adjusted, combinations, default_grid, try_grid
-from training.search.selection import Step, best_size, select_forward
+from training.search.grid import DEFAULT_GRIDS, Trial, adjusted, combinations, try_grid
+from training.search.selection import Step, best_size, select_forward, without
 from training.search.spec import Search
 from training.search.trials import Judge, Tally
 
@@ -34,18 +34,22 @@ def search(spec: Search, learner: Learner, folds: Iterable[Fold], seed: int, pro
         raise BadLearner(
             f"The {learner.name} learner does its own searching. Name another under [learner], or remove [search]."
         )
-    grid = default_grid(learner) if isinstance(spec.grid, str) else spec.grid
+    grid = DEFAULT_GRIDS[learner.name] if isinstance(spec.grid, str) else spec.grid
     on_trial = adjusted(learner, spec.trial_settings)
     # A misspelt setting must not wait for the end of a long selection.
     for settings in combinations(grid or {}):
         adjusted(on_trial, settings)
     judge = Judge(list(islice(folds, spec.max_folds)), spec.metric, seed, progress)
+    if any(judge.folds[0].sample.monotone) and not learner.takes_monotone:
+        # This raises the learner's refusal. Selection would get round it by never taking the constrained fields.
+        learner.fit(judge.folds[0].sample)
 
     factors, steps, trials, winner, notes = None, [], [], {}, []
     if spec.select:
         offered = _factors(judge.folds)
         steps = select_forward(judge, on_trial, offered, spec)
         factors = tuple(step.factor for step in steps[: best_size(steps)])
+        learner, on_trial = (without(it, set(offered) - set(factors)) for it in (learner, on_trial))
         notes.append(
             f"Forward selection tried up to {len(steps)} of {len(offered)} fields and kept {len(factors)}, "
             f"{_score(judge, steps[len(factors) - 1].merit)}: {', '.join(factors)}."

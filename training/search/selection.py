@@ -1,6 +1,6 @@
 """Sequential forward selection. Its unit is the factor: a category's indicators enter together."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from training.learners.interface import Learner
@@ -25,7 +25,7 @@ def select_forward(judge: Judge, learner: Learner, factors: Sequence[str], spec:
     most = min(len(factors), spec.max_fields or len(factors))
     while len(steps) < most:
         chosen = frozenset(step.factor for step in steps)
-        fits = [Fit(learner, chosen | {factor}) for factor in remaining]
+        fits = [Fit(without(learner, set(remaining) - {factor}), chosen | {factor}) for factor in remaining]
         merits = judge.merits(fits, f"Selecting field {len(steps) + 1} of up to {most}")
         if not steps:
             judge.require_any(merits)
@@ -33,6 +33,16 @@ def select_forward(judge: Judge, learner: Learner, factors: Sequence[str], spec:
         if spec.patience and len(steps) - best_size(steps) >= spec.patience:
             break
     return steps
+
+
+def without(learner: Learner, left_out: Collection[str]) -> Learner:
+    """The learner less what its settings say about these factors, such as a scorecard's bins."""
+    by_factor = {name: table for name, table in learner if isinstance(table, dict)}
+    return learner.model_copy(
+        update={
+            name: {key: it for key, it in table.items() if key not in left_out} for name, table in by_factor.items()
+        }
+    )
 
 
 def best_size(steps: Sequence[Step]) -> int:

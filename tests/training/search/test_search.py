@@ -10,7 +10,7 @@ from tests.loan_books import FEATURES, applicants, loan_book, write_recipe
 from tierline import load
 from tierline.bundle.archive import write_bundle
 from training.datasets.loading import load_dataset
-from training.learners import make_learner
+from training.learners import LEARNER_NAMES, make_learner
 from training.learners.interface import BadLearner, Run
 from training.preparation.folds import Fold, prepare, prepare_folds
 from training.search.grid import DEFAULT_GRIDS, adjusted, combinations
@@ -164,18 +164,33 @@ def test_a_misspelt_setting_is_refused_before_any_fold_is_prepared():
         search(Search(select="forward", grid={"dept": [2]}), make_learner("tree"), folds, SEED)
 
 
+def test_selection_does_not_get_round_a_constraint_that_the_learner_cannot_keep(tmp_path):
+    recipe = write_recipe(tmp_path, book=loan_book(300), columns={"income": {"monotone": "decreasing"}})
+
+    with pytest.raises(BadLearner, match="cannot keep a field's effect monotone"):
+        run(load_dataset(recipe), "tree", select="forward")
+
+
+def test_a_scorecards_own_bins_leave_with_their_field(dataset):
+    bins = {"amount": [9000.0], "debt_ratio": [0.3]}
+
+    found = run(dataset.keeping(bins), "scorecard", {"bins": bins}, select="forward", max_fields=1, max_folds=1)
+
+    assert tuple(found.learner.bins) == found.factors and not found.tally.refusals
+
+
 def test_auto_refuses_a_search(dataset):
     with pytest.raises(BadLearner, match="does its own searching"):
         run(dataset, "auto", grid="default")
 
 
-@pytest.mark.parametrize("name", sorted(DEFAULT_GRIDS))
-def test_every_default_grid_holds_valid_and_distinct_settings(name):
+@pytest.mark.parametrize("name", sorted(set(LEARNER_NAMES) - {"auto"}))
+def test_every_learner_has_a_default_grid_of_valid_and_distinct_settings(name):
     if name == "catboost":
         pytest.importorskip("catboost")
     candidates = combinations(DEFAULT_GRIDS[name])
 
-    assert len({make_learner(name, settings) for settings in candidates}) == len(candidates) > 1
+    assert len({repr(make_learner(name, settings)) for settings in candidates}) == len(candidates) > 1
 
 
 @pytest.mark.parametrize("target", ["outcome", "tiers"])
