@@ -1,6 +1,8 @@
 """What the service is made of. A feature joins by adding its lines here."""
 
 from app.audit import routes as audit
+from app.challengers import routes as challengers
+from app.challengers.shadows import SECONDS_BETWEEN_TURNS, run_shadows
 from app.decisions import routes as decisions
 from app.freshness import SECONDS_BETWEEN_READS
 from app.keys import routes as keys
@@ -16,6 +18,7 @@ FEATURES = Features(
     routers=[
         registry.router,
         scoring.router,
+        challengers.router,
         decisions.router,
         audit.router,
         retention.router,
@@ -25,6 +28,7 @@ FEATURES = Features(
     chores=[
         Chore("keys", SECONDS_BETWEEN_READS, lambda service: service.keyring.refresh()),
         Chore("live versions", SECONDS_BETWEEN_READS, lambda service: service.live.refresh()),
+        Chore("shadows", SECONDS_BETWEEN_TURNS, run_shadows),
     ],
     gauges=[
         registry_gauges,

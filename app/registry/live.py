@@ -79,6 +79,7 @@ class LiveModels:
         self._threads = ThreadPoolExecutor(2, "loader")
         self._loads: dict[tuple[str, int], _Load] = {}
         self._snapshot = _Snapshot(frozenset(), {})
+        self.has_shadows = False
 
     def serving(self, name: str | None) -> Serving:
         """The name may be left out while one model is live."""
@@ -120,6 +121,7 @@ class LiveModels:
                 fields = frozenset(field["name"] for name, inputs in shadows if name == row.name for field in inputs)
                 servings[row.name] = self._serve(row, fields)
             self._snapshot = _Snapshot(frozenset(row.name for row in rows), servings)
+            self.has_shadows = bool(shadows)
             self._freshness.read_at = started
             return [self._loads[row.name, row.live_version].future for row in live]
 

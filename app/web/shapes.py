@@ -8,7 +8,7 @@ from pydantic import StringConstraints
 
 from tierline.documents import Document
 
-_LARGEST_VERSION = 2**31 - 1
+LARGEST_VERSION = 2**31 - 1
 _NO_NUL = r"^[^\x00]*$"
 
 Why = Annotated[
@@ -16,8 +16,8 @@ Why = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=_NO_NUL),
     pydantic.Field(description="Why. It stays on the audit chain for good, so name no applicant."),
 ]
-VersionNumber = Annotated[int, Path(ge=1, le=_LARGEST_VERSION)]
-Number = Annotated[int, pydantic.Field(ge=1, le=_LARGEST_VERSION, strict=True)]
+VersionNumber = Annotated[int, Path(ge=1, le=LARGEST_VERSION)]
+Number = Annotated[int, pydantic.Field(ge=1, le=LARGEST_VERSION, strict=True)]
 """A version's number in a body."""
 
 

@@ -6,9 +6,11 @@ import typer
 
 from cli import client
 from cli.columns import print_columns, printable
-from cli.record_options import Reason, given
+from cli.comparisons import print_comparison, print_fairness
+from cli.progress import showing_progress
+from cli.record_options import Reason, Since, Until, given
 from cli.versions import AsJson, Name, Number, model_path, version_path
-from tierline.errors import BadBundle, BadPolicy
+from tierline.errors import BadBundle, BadPolicy, TierlineError
 
 app = typer.Typer(name="models", help="Register, approve and release versions, through the API.", no_args_is_help=True)
 
@@ -19,6 +21,8 @@ Acknowledge = Annotated[
     list[str] | None, typer.Option(metavar="FIELD", help="A needed field that callers do not send today. Repeatable.")
 ]
 Hash = Annotated[str | None, typer.Option(metavar="HASH", help="Fail unless it is the one that you reviewed.")]
+Request = Annotated[typer.FileBinaryRead, typer.Argument(help="JSON: a request, or only its applicant. - is stdin.")]
+Offer = Annotated[bool, typer.Option("--counteroffer", help="Look for the nearest terms that would be approved.")]
 _DAY = ["%Y-%m-%d"]
 
 
@@ -173,6 +177,79 @@ def resume(name: Name, reason: Reason) -> None:
     """Turn the stop switch off (approver)."""
     client.call("POST", f"{model_path(name)}/resumption", json={"reason": reason})
     typer.echo(f"{name} decides automatically again.")
+
+
+@app.command()
+def shadow(
+    name: Name, version: Number, reason: Reason, end: Annotated[bool, typer.Option("--end", help="End it.")] = False
+) -> None:
+    """Have a version score live traffic without answering (modeller or approver)."""
+    client.call("POST", f"{version_path(name, version)}/shadow{'/end' if end else ''}", json={"reason": reason})
+    typer.echo(f"{name} version {version} is {'no longer ' if end else ''}a shadow. See `tierline models compare`.")
+
+
+@app.command()
+def compare(name: Name, version: Number, as_json: AsJson = False) -> None:
+    """Compare a shadow's results with the champion's answers."""
+    answer = client.call("GET", f"{version_path(name, version)}/shadow")
+    if as_json:
+        return client.show(answer)
+    print_comparison(answer)
+    state = f"is running, {answer['rows_behind']:,} rows behind" if answer["running"] else "is not running"
+    return typer.echo(f"The shadow {state}. It would have refused {answer['refused']:,} applications.")
+
+
+@app.command()
+def preview(
+    name: Name,
+    version: Number,
+    against: Annotated[int | None, typer.Option(metavar="VERSION", help="The live one, unless given.")] = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="The latest N decisions; usually 100,000.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a version would change, over the recorded applications."""
+    query = {"against": against, "since": since, "until": until, "limit": limit}
+    with showing_progress() as progress:
+        progress("Scoring the recorded applications with both versions")
+        answer = client.call("GET", f"{version_path(name, version)}/preview", params=query)
+    if as_json:
+        return client.show(answer)
+    typer.echo(f"{name}: version {answer['against']} -> version {version}")
+    print_comparison(answer)
+    if answer["not_compared"]:
+        fields = printable(", ".join(answer["refused_fields"]))
+        typer.echo(f"Not compared: {answer['not_compared']:,}, which a version refuses over {fields}.")
+    for change in answer["fairness"]:
+        print_fairness(change)
+    return None
+
+
+@app.command()
+def what_if(name: Name, version: Number, request: Request, counteroffer: Offer = False) -> None:
+    """Try an applicant on any version. It is no decision (staff)."""
+    _send(f"{version_path(name, version)}/what-if", name, request, counteroffer)
+
+
+@app.command()
+def decide(name: Name, request: Request, counteroffer: Offer = False) -> None:
+    """Get a real, recorded decision from the live version (scorer)."""
+    _send("/score", name, request, counteroffer)
+
+
+def _send(path: str, name: str, request: typer.FileBinaryRead, counteroffer: bool) -> None:
+    import json
+
+    from app.web.bodies import SMALL_BODY_BYTES, parse_json
+
+    document, _ = parse_json(request.read(SMALL_BODY_BYTES))
+    if not isinstance(document, dict):
+        raise TierlineError("The file must hold a JSON object. `tierline models example` prints one.")
+    body = document if "applicant" in document else {"applicant": document}
+    body |= {"model": name, "counteroffer": counteroffer or body.get("counteroffer", False)}
+    content = json.dumps(body, default=float)
+    client.show(client.call("POST", path, content=content, headers={"Content-Type": "application/json"}))
 
 
 def _policy_text(path: Path) -> str:

@@ -1,0 +1,148 @@
+"""Shadow challengers follow the audit chain, so they see an application only after it has been answered.
+
+Nothing is held in memory, so a crash loses no result. The work is paced: under overload a shadow falls behind and
+catches up later, instead of slowing the champion.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+from pydantic import Field
+from sqlalchemy import delete, func, select, text, update
+
+from app.audit.entries import DECISION
+from app.audit.pages import Search
+from app.audit.stream import Recorded, last_seq, stream_decisions
+from app.audit.tables import chain_head, erasures
+from app.challengers.comparison import Comparison, Move, compare
+from app.challengers.rescoring import Verdict, rescore
+from app.challengers.tables import shadow_results
+from app.database.connection import Database
+from app.registry.records import find_version
+from app.registry.tables import versions
+from app.service import Service
+from app.web import metrics
+from tierline.scoring.model import Model
+from tierline.scoring.predictor import risk
+
+SECONDS_BETWEEN_TURNS = 0.1
+_SECONDS_PER_TURN = 1
+_SHARE_OF_A_CORE = 0.2
+_ROWS_PER_COMMIT = 500
+_ROWS_BETWEEN_RESTS = 32
+
+# The rows go in as one JSON array: a statement for each would queue for the interpreter after every row.
+_CELLS = ("bigint", "integer", "text", "text", "text", "float8", "text", "text", "float8")
+_INTO = f"INSERT INTO shadow_results ({', '.join(shadow_results.c.keys())}) SELECT"
+_INSERT = {
+    "sqlite": text(
+        f"""{_INTO} {", ".join(f"json_extract(value, '$[{at}]')" for at in range(len(_CELLS)))}
+        FROM json_each(:rows) WHERE true ON CONFLICT DO NOTHING"""
+    ),
+    "postgresql": text(
+        f"""{_INTO} {", ".join(f"CAST(value ->> {at} AS {kind})" for at, kind in enumerate(_CELLS))}
+        FROM jsonb_array_elements(CAST(:rows AS jsonb)) ON CONFLICT DO NOTHING"""
+    ),
+}
+
+
+class ShadowReport(Comparison):
+    model: str
+    version: int
+    running: bool
+    rows_behind: int = Field(description="Rows on the chain that the shadow has yet to look at.")
+    refused: int = Field(description="Applications that the challenger would refuse, as for a field that they lack.")
+
+
+def shadow_report(database: Database, name: str, number: int) -> ShadowReport:
+    """The challenger against whichever version answered each application."""
+    results = shadow_results.c
+    sides = (results.champion_tier, results.champion_action, results.tier, results.action)
+    query = select(*sides, func.count().label("n"), func.sum(results.champion_risk), func.sum(results.risk))
+    with database.read() as connection:
+        through = find_version(connection, name, number).shadowed_through
+        behind = 0 if through is None else last_seq(connection) - through
+        groups = connection.execute(
+            query.where(results.model == name, results.version == number).group_by(*sides)
+        ).all()
+    scored = [group for group in groups if group.tier]
+    moves = {Move(*group[:4]): group.n for group in scored}
+    comparison = compare(moves, sum(group[-2] for group in scored), sum(group[-1] for group in scored))
+    refused = sum(group.n for group in groups) - comparison.compared
+    return ShadowReport(
+        **dict(comparison), model=name, version=number, running=through is not None, rows_behind=behind, refused=refused
+    )
+
+
+def run_shadows(service: Service) -> None:
+    """One turn: bring the shadows up to the head of the chain, the furthest behind first."""
+    if not service.live.has_shadows:
+        return
+    pace, ends = _Pace(), time.monotonic() + _SECONDS_PER_TURN
+    with service.database.read() as connection:
+        head = last_seq(connection)
+        query = select(versions.c.model, versions.c.number, versions.c.shadowed_through)
+        rows = connection.execute(query.where(versions.c.shadowed_through < head)).all()
+    behind = {(name, number): through for name, number, through in rows}
+    failure = None
+    while behind and time.monotonic() < ends:
+        name, number = min(behind, key=behind.__getitem__)
+        after = behind.pop((name, number))
+        through = min(after + _ROWS_PER_COMMIT, head)
+        try:
+            results = _score(service, name, number, after, through, pace)
+        except Exception as error:  # One broken challenger must not hold up the others.
+            failure = error
+            continue
+        if _store(service.database, name, number, after, through, results) and through < head:
+            behind[name, number] = through
+    if failure:
+        raise failure
+
+
+class _Pace:
+    def __init__(self) -> None:
+        self._used = time.thread_time()
+
+    def rest(self) -> None:
+        time.sleep((time.thread_time() - self._used) * (1 / _SHARE_OF_A_CORE - 1))
+        self._used = time.thread_time()
+
+
+def _score(service: Service, name: str, number: int, after: int, through: int, pace: _Pace) -> list[tuple[Any, ...]]:
+    model = service.versions.load(name, number)
+    results: list[tuple[Any, ...]] = []
+    for chunk in stream_decisions(service.database, Search((DECISION,), model=name), after=after, through=through):
+        for start in range(0, len(chunk), _ROWS_BETWEEN_RESTS):
+            pace.rest()
+            results += _results(model, number, chunk[start : start + _ROWS_BETWEEN_RESTS])
+    return results
+
+
+def _results(model: Model, number: int, decisions: Sequence[Recorded]) -> Iterator[tuple[Any, ...]]:
+    # Under the stop switch the champion only referred, which says nothing about either version.
+    pairs = [(it, payload) for it in decisions if (payload := it.payload()) and not payload["stopped"]]
+    verdicts = rescore(model, [payload["applicant"] for _, payload in pairs])
+    for (decision, payload), verdict in zip(pairs, verdicts, strict=True):
+        champion_risk = risk(np.array([[*payload["answer"]["probabilities"].values()]])).item()
+        own = verdict if isinstance(verdict, Verdict) else (None, None, None)
+        yield decision.seq, number, decision.model, *own, decision.tier, decision.action, champion_risk
+
+
+def _store(database: Database, name: str, number: int, after: int, through: int, rows: list[tuple[Any, ...]]) -> bool:
+    """False if another worker stored these rows first, or the shadow has been ended."""
+    this = (versions.c.model == name, versions.c.number == number, versions.c.shadowed_through == after)
+    erased = select(erasures.c.seq).where(erasures.c.seq > after, erasures.c.seq <= through)
+    with database.write(exclusive=False) as connection:
+        connection.execute(_INSERT[connection.dialect.name], {"rows": orjson.dumps(rows).decode()})
+        # The chain's lock, taken as late as can be. An erasure is now either visible here, or will see these rows.
+        connection.execute(select(chain_head.c.seq).with_for_update())
+        connection.execute(delete(shadow_results).where(shadow_results.c.decision_seq.in_(erased)))
+        first = connection.execute(update(versions).where(*this).values(shadowed_through=through)).rowcount == 1
+    for action, count in Counter(row[4] for row in rows if first).items():
+        metrics.shadow_results(name, number, action or "refused").inc(count)
+    return first
