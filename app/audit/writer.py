@@ -11,8 +11,7 @@ from app.audit.entries import Entry, Retry
 from app.audit.retries import recall
 from app.audit.tables import chain
 from app.database.connection import Database
-from app.database.errors import DatabaseUnavailable, StatementRefused
-from tierline.errors import TierlineError
+from app.database.errors import DatabaseUnavailable
 
 # None once the entries are durable, the earlier answers for a repeated request, or why nothing can be promised.
 Fate = list[bytes] | Exception | None
@@ -39,9 +38,9 @@ class Writer:
             self._commit([entry for request in requests for entry in request.entries])
         except DatabaseUnavailable as problem:
             return [DatabaseUnavailable(problem.cause) for _ in requests]
-        except Exception:
+        except Exception as refusal:
             if len(requests) == 1:
-                return [self._settle(requests[0])]
+                return [self._settle(requests[0], refusal)]
             half = len(requests) // 2
             return self.write(requests[:half]) + self.write(requests[half:])
         return [None] * len(requests)
@@ -85,13 +84,13 @@ class Writer:
         driver.autocommit = True
         return driver
 
-    def _settle(self, request: Request) -> Fate:
+    def _settle(self, request: Request, refusal: Exception) -> Fate:
         try:
             with self._database.read() as connection:
                 if connection.scalar(select(chain.c.seq).where(chain.c.id == request.entries[0].id)):
                     return None
                 if request.retry and (answers := recall(connection, request.retry)):
                     return answers
-        except TierlineError as problem:
+        except Exception as problem:  # It is this request's to bear: the thread must go on.
             return problem
-        return StatementRefused("The database refused to record this decision, so none was made.")
+        return refusal

@@ -5,7 +5,7 @@ A driver's message can quote the row that it refused, so only a connection failu
 
 import sqlite3
 
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from app.errors import Unavailable
 from tierline.errors import TierlineError
@@ -13,6 +13,7 @@ from tierline.errors import TierlineError
 # PostgreSQL's classes for connections, rolled-back transactions, resources, locks, shutdowns and disks;
 # then a read-only server, and a transaction that sat idle for too long.
 _PASSING_STATES = ("08", "40", "53", "55", "57", "58", "25006", "25P03")
+_CONNECTION_FAILURES = ("OperationalError", "ConnectionTimeout", "InterfaceError")
 _STATE_WORDS = {"53100": "its disk is full", "55P03": "it is locked", "57014": "a statement took too long"}
 _SQLITE_WORDS = {
     sqlite3.SQLITE_BUSY: "it is locked",
@@ -52,10 +53,11 @@ def explain(error: BaseException) -> TierlineError:
     code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None)
     if words := _SQLITE_WORDS.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF):
         return DatabaseUnavailable(words)
-    if isinstance(cause, SQLAlchemyError) and type(cause).__name__ == "TimeoutError":
+    if isinstance(cause, PoolTimeout):
         return DatabaseUnavailable("all of its connections are busy")
     if code and code.startswith(_PASSING_STATES):
         return DatabaseUnavailable(_STATE_WORDS.get(code, f"PostgreSQL answered {code}"))
-    if not code and type(cause).__name__ in ("OperationalError", "ConnectionTimeout", "InterfaceError"):
+    # By name, so that a service on SQLite never loads PostgreSQL's driver.
+    if not code and not isinstance(cause, sqlite3.Error) and type(cause).__name__ in _CONNECTION_FAILURES:
         return DatabaseUnavailable(str(cause).partition("\n")[0].rstrip(". "))
     return StatementRefused(f"The database refused a statement ({code or type(cause).__name__}) and stored nothing.")

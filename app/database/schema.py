@@ -1,6 +1,7 @@
 """The shared metadata. Each feature declares its tables on it, in its own `tables.py`."""
 
 from datetime import UTC, datetime
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pkgutil import iter_modules
@@ -53,6 +54,7 @@ def whole_schema() -> MetaData:
     return metadata
 
 
+@cache
 def columns_erased_with_decisions() -> list[Column[int]]:
     tables = whole_schema().sorted_tables
     return [column for table in tables for column in table.columns if column.info.get("erased_with")]

@@ -62,7 +62,6 @@ def erase(
     actor.require(Role.ADMIN)
     if (application_id is None) == (decision_id is None):
         raise Invalid("Give an application id or a decision id, and not both.")
-    columns_erased_with_decisions()  # Its imports happen before the lock is taken.
     with database.write() as connection:
         if rows := _rows_about(connection, application_id, decision_id):
             held = held_keys(connection)

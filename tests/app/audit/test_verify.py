@@ -106,6 +106,14 @@ def test_the_first_bad_row_is_named(filled, statements, row, words):
     assert words in result.problem and f"ow {row} " in result.problem
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_an_edit_that_turns_bytes_into_text_is_named(filled):
+    for row, (table, column) in {6: ("payloads", "content"), 4: ("chain", "body"), 2: ("chain", "hash")}.items():
+        tamper(filled, f"UPDATE {table} SET {column} = replace(hex({column}), '1', '2') WHERE seq = {row}")
+
+        assert verify(filled).bad_row == row
+
+
 def test_each_queryable_column_is_checked_against_the_hashed_bytes(filled):
     for row, column in zip(range(10, 0, -1), COLUMNS, strict=True):
         tamper(filled, f"UPDATE chain SET {column} = '7' WHERE seq = {row}")
