@@ -24,7 +24,12 @@ SCHEMA = Schema(
     id_column="id",
     fields=(
         Field(name="amount", kind="number", minimum=0, seen=Seen(typical=10_000, low=0, high=60_000)),
-        Field(name="income", kind="number", seen=Seen(nulls=True, typical=50_000, low=0, high=300_000)),
+        Field(
+            name="income",
+            kind="number",
+            special_codes=(7,),
+            seen=Seen(nulls=True, typical=50_000, low=0, high=300_000, absent_codes=(7,)),
+        ),
         Field(name="housing", kind="category", categories=("Own", "Rent", "3"), seen=Seen(typical=0)),
         Field(name="late payments", kind="number", minimum=0, special_codes=(-9,), seen=Seen(typical=0, low=0, high=9)),
         Field(name="age", kind="number", scored=False, protected=True),

@@ -1,5 +1,6 @@
 """Compute derived factors. One is null if a source is null or a special code, or on division by zero."""
 
+from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
@@ -29,7 +30,10 @@ class Deriver:
 
 def special_code_table(schema: Schema) -> Floats:
     """A row of special codes for each factor, padded with NaN."""
-    codes = [factor.special_codes if isinstance(factor, Field) else () for factor in schema.factors]
+    return code_table([factor.special_codes if isinstance(factor, Field) else () for factor in schema.factors])
+
+
+def code_table(codes: Sequence[Sequence[float]]) -> Floats:
     table = np.full((len(codes), max(map(len, codes))), np.nan)
     for row, factor_codes in zip(table, codes, strict=True):
         row[: len(factor_codes)] = factor_codes

@@ -29,6 +29,8 @@ class Seen(Document):
     low: float | None = None
     high: float | None = None
     """The training range with a margin. None leaves that side unwatched."""
+    absent_codes: tuple[float, ...] = ()
+    """Special codes that the recipe declares and no training row had."""
 
 
 class Factor(Document):

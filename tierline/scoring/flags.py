@@ -4,14 +4,15 @@ import numpy as np
 
 from tierline.arrays import Floats, Integers, kernel
 from tierline.decision import Reason
-from tierline.inputs.derived import is_special, special_code_table
+from tierline.inputs.derived import code_table, is_special, special_code_table
 from tierline.inputs.schema import Derived, Field, Schema
 
-NO_FLAG, UNSEEN_CATEGORY, UNEXPECTED_NULL, OUT_OF_RANGE = range(4)
+NO_FLAG, UNSEEN_CATEGORY, UNEXPECTED_NULL, OUT_OF_RANGE, UNSEEN_CODE = range(5)
 _WORDING = {
     UNSEEN_CATEGORY: ("unseen_category", "{} is a category that the model has not seen"),
     UNEXPECTED_NULL: ("unexpected_null", "{} is missing, which the model has not seen"),
     OUT_OF_RANGE: ("out_of_range", "{} is far outside the range that the model has seen"),
+    UNSEEN_CODE: ("unseen_code", "{} is a special code that the model has not seen"),
 }
 
 
@@ -19,6 +20,7 @@ class Flagger:
     def __init__(self, schema: Schema) -> None:
         self._limits = np.array([_limits(factor) for factor in schema.factors], np.float64)
         self._special_codes = special_code_table(schema)
+        self._absent_codes = code_table([factor.seen.absent_codes for factor in schema.factors])
         self.wording = [
             [
                 Reason(code, schema.source_field(factor).name, text.format(factor.title))
@@ -30,7 +32,7 @@ class Flagger:
 
     def find(self, values: Floats) -> Integers:
         """A flag, or `NO_FLAG`, for each cell."""
-        return _find(values, self._limits, self._special_codes)
+        return _find(values, self._limits, self._special_codes, self._absent_codes)
 
 
 def _limits(factor: Field | Derived) -> tuple[float | None, float | None, int, int]:
@@ -42,13 +44,15 @@ def _limits(factor: Field | Derived) -> tuple[float | None, float | None, int, i
 
 
 @kernel
-def _find(values: Floats, limits: Floats, special_codes: Floats) -> Integers:
+def _find(values: Floats, limits: Floats, special_codes: Floats, absent_codes: Floats) -> Integers:
     flags = np.zeros(values.shape, np.int8)
     for row in range(len(values)):
         for column in range(len(limits)):
             value = values[row, column]
             if np.isnan(value):
                 flags[row, column] = limits[column, 3]
+            elif is_special(absent_codes, column, value):
+                flags[row, column] = UNSEEN_CODE
             elif (value < limits[column, 0] or value > limits[column, 1]) and not is_special(
                 special_codes, column, value
             ):

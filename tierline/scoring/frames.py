@@ -10,8 +10,9 @@ import polars as pl
 from tierline.arrays import Integers
 from tierline.decision import ACTIONS, MAX_REASONS, TIERS
 from tierline.errors import BadTable
-from tierline.inputs.frames import find_column, read_frame
+from tierline.inputs.frames import read_frame
 from tierline.inputs.values import Notation
+from tierline.tables.names import find_column
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -74,13 +74,14 @@ def test_with_no_field_below_average_reasons_are_those_furthest_from_their_best(
         ({"housing": None}, "unexpected_null"),
         ({"amount": None}, "unexpected_null"),
         ({"income": 5_000_000}, "out_of_range"),
+        ({"income": 7, "amount": 1_000}, "unseen_code"),
     ],
 )
 def test_a_value_without_evidence_is_referred_however_safe_it_scores(model, changes, code):
     decision = model.score(applicant(**changes))
 
     assert (decision.tier, decision.action) == ("low", "refer")
-    assert [(flag.code, flag.field) for flag in decision.flags] == [(code, *changes)]
+    assert [(flag.code, flag.field) for flag in decision.flags] == [(code, next(iter(changes)))]
     assert decision.reasons == decision.flags
 
 
