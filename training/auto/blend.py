@@ -26,7 +26,7 @@ from training.learners.trees import shares, split_thresholds
 
 _SHARES = 10
 # Reasons take time in proportion to leaves, so each ten thousand must take this share off the log loss.
-_GAIN_PER_LEAF = 1e-4 / 10_000
+_GAIN_PER_LEAF = 2e-4 / 10_000
 
 
 @dataclass(frozen=True)

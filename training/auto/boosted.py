@@ -28,6 +28,10 @@ _BINNING = {"max_bin": 127, "feature_pre_filter": False, "num_threads": 1} | REP
 class Shape:
     depth: int
     leaves: int
+    smoothing: float = 1.0
+    """Scales the penalty on a leaf's value and the fewest rows that it may have."""
+    columns: float = 0.5
+    """The share of the features that each split chooses from."""
     random_splits: bool = False
 
 
@@ -92,17 +96,20 @@ class _Member:
         start = table.log_odds(sample.features)
         binned.fitting.set_init_score(start[fitting])
         binned.held.set_init_score(start[held])
+        share = np.sqrt(np.clip(3 / len(sample.facts), shape.columns, 1))
         settings = _BINNING | {
             "objective": "binary",
             "metric": "None",
             "max_depth": shape.depth,
             "num_leaves": shape.leaves,
             "extra_trees": shape.random_splits,
-            "min_data_in_leaf": int(np.clip(np.sqrt(len(fitting)) / 3, 5, 300)),
-            "lambda_l2": 10.0,
+            "min_data_in_leaf": int(max(4, shape.smoothing * np.sqrt(len(fitting)) / 3)),
+            "lambda_l2": 10 * shape.smoothing,
             "bagging_fraction": 0.7,
             "bagging_freq": 1,
-            "feature_fraction": max(0.5, min(1.0, 4 / len(sample.facts))),
+            # Sampling for each tree saves time; sampling again for each split makes the trees differ more.
+            "feature_fraction": share,
+            "feature_fraction_bynode": share,
             "monotone_constraints": sample.monotone if any(sample.monotone) else None,
             "seed": (problem.seed + 1000 * fold + shape.depth) % 2**30,
         }

@@ -26,15 +26,18 @@ from training.learners.sample import Sample
 _FOLDS = 5
 _MOST_SCORECARD_ROWS = 50_000
 _MOST_BLENDING_ROWS = 200_000
-_SMALL_BOOK_ROWS = 3000
+_ROWS_FOR_RANDOM_SPLITS = 5000
 # Cells (rows by features by splits) up to which every shape of tree is tried, and cells by rounds for one candidate.
 _CELLS_FOR_ALL_SHAPES = 5e6
 _CELL_ROUNDS = 1.4e10
-# Where depth 5 beats the additive model by this share of the log loss, deeper trees are worth a try.
-_DEPTH_PAYS = 0.03
+# Where trees on top of it beat the additive model by this share of the log loss, deeper trees are worth a try.
+_DEPTH_PAYS = 0.02
 
-_SHALLOW, _MIDDLE, _RANDOM, _DEEP = Shape(3, 8), Shape(5, 20), Shape(6, 24, random_splits=True), Shape(8, 64)
 _ON_TOP = Shape(4, 12)
+_SHALLOW = Shape(3, 8, columns=0.4)
+_MIDDLE = Shape(5, 20, smoothing=0.5, columns=0.4)
+_RANDOM = Shape(6, 20, smoothing=0.3, columns=1, random_splits=True)
+_DEEP = Shape(7, 40, smoothing=0.1, columns=0.7)
 
 
 def run_contest(sample: Sample, run: Run, effort: float) -> Fitted:
@@ -82,7 +85,7 @@ class _Contest:
         rows = len(self.sample.labels)
         cells = self.sample.features.size * len(self.problems) / effort
         roomy = cells <= _CELLS_FOR_ALL_SHAPES
-        pace = Pace((0.03 if roomy else 0.1) / effort**0.5, int(np.clip(_CELL_ROUNDS / cells, 100, 500 * effort)))
+        pace = Pace((0.04 if roomy else 0.1) / effort**0.5, int(np.clip(_CELL_ROUNDS / cells, 100, 500 * effort)))
         binned = [bin_folds(problem) for problem in self.problems]
 
         def enter(shape: Shape, *, on_top: bool = False) -> Entry:
@@ -99,10 +102,12 @@ class _Contest:
         yield (on_top := enter(_ON_TOP, on_top=True))
         splits = [problem.sample for problem in self.problems]
         deep = mean_loss(on_top.out_of_fold, splits) < (1 - _DEPTH_PAYS) * mean_loss(additive.out_of_fold, splits)
-        shapes = [_SHALLOW, _MIDDLE, _RANDOM] if roomy else [_MIDDLE]
-        if deep and rows > _SMALL_BOOK_ROWS:
-            shapes = [_MIDDLE, _DEEP] if roomy else [_DEEP]
-        yield from map(enter, shapes)
+        if not roomy:
+            yield enter(_DEEP if deep else _MIDDLE)
+            return
+        yield from map(enter, [_SHALLOW, _MIDDLE])
+        if deep or rows >= _ROWS_FOR_RANDOM_SPLITS:
+            yield enter(_DEEP if deep else _RANDOM)
 
 
 def _draw_folds(labels: Integers, seed: int) -> Integers:
