@@ -1,0 +1,1 @@
+"""What each peer runs, in an environment of its own. They find the model through `BENCHMARK_MODEL`."""
