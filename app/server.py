@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
@@ -27,7 +27,7 @@ _SWITCH_SECONDS = 0.001
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
-def serve(host: str, port: int, workers: int = 1) -> None:
+def serve(host: str, port: int, workers: int = 1, on_listening: Callable[[str], None] | None = None) -> None:
     """Serve until SIGTERM or Ctrl-C, then finish the requests in flight. Settings come from the environment."""
     settings = read_settings()
     # Opened here first, so that a bad URL is one clear message and not a failure in every worker.
@@ -51,6 +51,10 @@ def serve(host: str, port: int, workers: int = 1) -> None:
     with _bind(host, port) as listener:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         log.info("starting", extra={"fields": {"url": url, "database": database_name, "workers": workers}})
+        if on_listening:
+            # From here a connection waits for the service to start, where it would have been refused.
+            listener.listen()
+            on_listening(url)
         if workers == 1:
             # uvicorn raises the signal again once it has finished, which would make a clean stop look like a kill.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

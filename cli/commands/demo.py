@@ -1,0 +1,33 @@
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.demo import KEYS_FILE, database_url
+from cli.progress import showing_progress
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    folder: Annotated[Path, typer.Option(help="Where the demo keeps its state.")] = Path(".tierline-demo"),
+) -> None:
+    """Train on the German Credit loans, take the model live and serve it. Never touches your own database."""
+    from app import server
+    from cli.demo.welcome import welcome
+
+    folder = folder.resolve()
+    os.environ["TIERLINE_DATABASE_URL"] = database_url(folder)
+    os.environ.setdefault("TIERLINE_LOG_LEVEL", "warning")
+    if not (folder / KEYS_FILE).exists():
+        from cli.demo.building import create_demo
+
+        with showing_progress() as progress:
+            create_demo(folder, progress)
+    with suppress(KeyboardInterrupt):
+        server.serve(host, port, on_listening=lambda url: typer.echo(welcome(folder, url)))
