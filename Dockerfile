@@ -1,0 +1,22 @@
+FROM python:3.13-slim-bookworm AS build
+WORKDIR /source
+RUN python -m venv /opt/tierline
+COPY . .
+RUN /opt/tierline/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.13-slim-bookworm
+# LightGBM needs the OpenMP runtime.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+# A new named volume takes the owner of the folder that it is mounted on.
+RUN useradd --uid 10001 --no-create-home --home-dir /tmp tierline \
+    && install -d -o tierline -g tierline -m 700 /data /cache /secrets
+COPY --from=build /opt/tierline /opt/tierline
+COPY deploy/make-secrets /usr/local/bin/
+ENV PATH=/opt/tierline/bin:$PATH NUMBA_CACHE_DIR=/cache PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /data
+VOLUME ["/data", "/cache"]
+EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=5s --start-period=120s \
+    CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/healthz', timeout=4)"]
+CMD ["tierline", "serve", "--host", "0.0.0.0"]
