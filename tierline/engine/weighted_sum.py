@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tierline.arrays import Features, Floats, Integers, kernel
 from tierline.engine.additive import Additive
@@ -73,7 +73,8 @@ class WeightedSum(Form):
         return sum(form.explaining_cost for form, _, _ in self._parts)
 
     def parts(self) -> tuple[dict[str, Any], Arrays]:
-        described, arrays = [], {}
+        described = []
+        arrays: dict[str, NDArray[Any]] = {}
         for index, (form, mixing, read) in enumerate(self._parts):
             settings, own = form.parts()
             described.append({"kind": form.kind, "settings": settings})

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from tierline.arrays import Features, Floats, Integers
+from tierline.arrays import Features, Floats
 from tierline.engine.checks import MAX_FEATURES, checked_intercepts, count
 from tierline.engine.form import Arrays, Form
 from tierline.engine.trees.deep import DeepTrees
@@ -60,7 +60,7 @@ class Trees(Form):
     def from_parts(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
         return cls(arrays, arrays["intercepts"], settings["n_features"])
 
-    def _padded(self) -> Integers:
+    def _padded(self) -> NDArray[np.bool_]:
         return worth_padding(self._nodes.depths, self._nodes.n_splits)
 
     def _lay_out(self, weights: Floats) -> list[ShallowTrees | DeepTrees]:

@@ -7,6 +7,7 @@ column are those up to some key, and the slots' gains are afterwards summed from
 
 import numpy as np
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 from tierline.arrays import Features, Floats, Integers, kernel
 from tierline.engine.lanes import LANES, aligned, load, store, where
@@ -25,7 +26,7 @@ _RUN = 8
 _SHARES, _COVERS, _LEAVES = range(3)
 
 
-def worth_padding(depths: Integers, n_splits: Integers) -> Integers:
+def worth_padding(depths: Integers, n_splits: Integers) -> NDArray[np.bool_]:
     return (depths <= _DEEPEST) & (2 ** np.minimum(depths, _DEEPEST) <= _MOST_SLOTS_PER_SPLIT * n_splits)
 
 

@@ -79,7 +79,7 @@ class Splits:
 def quadrature(n_points: int) -> Features:
     """Three rows: the points t, 1 − t, and the points' weights."""
     points, weights = np.polynomial.legendre.leggauss(n_points)
-    return np.array([1 + points, 1 - points, weights], np.float32) / 2
+    return (np.array([1 + points, 1 - points, weights]) / 2).astype(np.float32)
 
 
 @register_jitable

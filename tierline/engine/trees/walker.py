@@ -84,7 +84,7 @@ def _outputs(
 
 
 @register_jitable
-def _step(table: Integers, shift: int, node: int, keys: Integers, start: int, stride: int) -> int:
+def _step(table: Integers, shift: int, node: int, keys: Integers, start: int, stride: int) -> np.uint32:
     link = table[2 * node + _LINK]
     column = np.uint32(link & ((1 << shift) - 1))
     goes_right = keys[np.uint32(start + column * stride)] > table[2 * node + _KEY]
@@ -92,7 +92,7 @@ def _step(table: Integers, shift: int, node: int, keys: Integers, start: int, st
 
 
 @register_jitable
-def _leaf(table: Integers, leaves: Features, node: int, column: int) -> float:
+def _leaf(table: Integers, leaves: Features, node: int, column: int) -> np.float32:
     key = table[2 * node + _KEY]
     return np.uint32(key).view(np.float32) if leaves.shape[1] == 1 else leaves[key, column]
 
@@ -180,4 +180,4 @@ def _step_rows(table: Integers, shift: int, keys: Integers, reached: Integers, m
             reached[row] = child = _step(table, shift, node, keys, row, len(reached))
             moving[still_moving] = row
             still_moving = np.uint32(still_moving + (child != node))
-        size = still_moving
+        size = int(still_moving)
