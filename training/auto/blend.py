@@ -61,12 +61,12 @@ def choose_weights(entries: Sequence[Entry], splits: Sequence[Sample]) -> Floats
             chosen = allowed[int(np.argmin(losses))]
             total += entries[chosen].out_of_fold
             counts[chosen] += 1
-            leaves = sum(entries[index].leaves for index in np.flatnonzero(counts))
+            leaves = sum(entries[index].leaves for index in allowed if counts[index])
             tried.append((min(losses) * (1 + _GAIN_PER_LEAF * leaves), counts / given))
         return min(tried, key=lambda it: it[0])
 
     cost, weights = share_among(range(len(entries)))
-    for costly in sorted(np.flatnonzero(weights), key=lambda index: -entries[index].leaves):
+    for costly in sorted(np.flatnonzero(weights).tolist(), key=lambda index: -entries[index].leaves):
         others = [int(index) for index in np.flatnonzero(weights) if index != costly]
         if others and entries[costly].leaves and (without := share_among(others))[0] <= cost:
             cost, weights = without
@@ -116,7 +116,9 @@ class Blend(Fitted):
                 for feature, table in risks.items():
                     inputs[feature], tables[len(reads)] = len(reads), table
                     reads.append(feature)
-            trees += [replace(tree, feature=inputs[tree.feature]) for tree in read_booster(booster, weight, split)]
+            trees += [
+                replace(tree, feature=inputs[np.asarray(tree.feature)]) for tree in read_booster(booster, weight, split)
+            ]
         return trees, reads, tables
 
     def export(self) -> tuple[Form, Link]:

@@ -1,7 +1,7 @@
 """Bags of LightGBM models: one on each fold, all stopped at the round where their held rows together do best."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,9 +67,14 @@ def bin_folds(problem: Problem) -> list[BinnedFold]:
 
 
 def fit_boosted(
-    problem: Problem, binned: Sequence[BinnedFold], shape: Shape, pace: Pace, start: Sequence[Table] = ()
+    problem: Problem,
+    binned: Sequence[BinnedFold],
+    shape: Shape,
+    pace: Pace,
+    start: Sequence[Table],
+    report: Callable[[int], None],
 ) -> Solution:
-    """With `start`, each fold's trees learn only what that fold's table left."""
+    """Each fold's trees learn what that fold's table in `start`, if any, left. `report` is told the rounds done."""
     tables = start or [Table(problem.base_log_odds(rows), {}) for rows in problem.fitting]
     members = problem.each_fold(lambda fold: _Member(problem, binned[fold], fold, shape, tables[fold]))
     best_rounds, out_of_fold = 0, problem.gather(member.held_log_odds for member in members)
@@ -77,6 +82,7 @@ def fit_boosted(
     for rounds in range(_ROUNDS_AT_ONCE, pace.rounds + 1, _ROUNDS_AT_ONCE):
         rate = min(0.25, pace.rate * max(1, rounds / _ROUNDS_AT_FIRST_RATE) ** 2)
         log_odds = problem.gather(problem.pool.map(_Member.advance, members, [rate] * len(members)))
+        report(rounds)
         if (tried := loss(log_odds, problem.sample)) < best_loss - _LEAST_GAIN:
             best_rounds, best_loss, out_of_fold = rounds, tried, log_odds
         elif rounds - best_rounds >= _PATIENCE:

@@ -92,9 +92,12 @@ class _Contest:
             name = f"{'additive + ' * on_top}{'random ' * shape.random_splits}trees {shape.depth}"
             description = f"Bagged LightGBM of depth {shape.depth}"
             description += ", with random thresholds" * shape.random_splits + ", on the additive model" * on_top
-            self.run.progress(f"Trying {name}")
+
+            def report(rounds: int) -> None:
+                self.run.progress(f"Trying {name}", rounds, pace.rounds)
+
             solutions = [
-                fit_boosted(problem, folds, shape, pace, start.by_fold if on_top else ())
+                fit_boosted(problem, folds, shape, pace, start.by_fold if on_top else (), report)
                 for problem, folds, start in zip(self.problems, binned, additive.solutions, strict=True)
             ]
             return Entry(name, description, solutions)

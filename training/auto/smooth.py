@@ -77,7 +77,8 @@ def _terms(problem: Problem, bends: bool) -> Iterator[_Term]:
     n_bends = min(_MOST_BENDS, _ALL_BENDS // len(counts)) if bends else 0
     for count in counts:
         bins, rows = count.bins, count.rows
-        shapes, kinds = np.zeros((bins.size, 0)), []
+        shapes = np.zeros((bins.size, 0))
+        kinds: list[int] = []
         levels = np.flatnonzero(rows > 0)
         if bins.source.facts.kind != "codes":
             shapes, kinds = _shapes(bins, rows, sample, n_bends)
@@ -176,7 +177,8 @@ class _Regression:
         return np.maximum((squares + pooling * typical[kinds]) / (counts + pooling + 1e-12), _LEAST_VARIANCE)
 
     def _objective(self, log_odds: Floats, coefficients: Floats, precisions: Floats) -> float:
-        return self.weights @ (np.logaddexp(0, log_odds) - self.labels * log_odds) + precisions @ coefficients**2 / 2
+        misfit = self.weights @ (np.logaddexp(0, log_odds) - self.labels * log_odds)
+        return float(misfit + precisions @ coefficients**2 / 2)
 
     def _gradient(self, pds: Floats) -> Floats:
         errors = self.weights * (self.labels - pds)

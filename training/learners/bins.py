@@ -38,8 +38,8 @@ def sources_of(sample: Sample) -> list[Source]:
     sources = []
     for factor, members in columns.items():
         specials = {column: facts.special_code for column, facts in members if facts.special_code is not None}
-        main = [member for member in members if member[0] not in specials] or [(None, members[0][1])]
-        sources.append(Source(factor, *main[0], specials))
+        main = next((column for column, _ in members if column not in specials), None)
+        sources.append(Source(factor, main, sample.facts[members[0][0] if main is None else main], specials))
     return sources
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from tierline.engine.sampled import Background
 from training.learners.sample import Sample
 
+# For a learner that compares rows with each other, whose work grows with the square of their number.
+MOST_ROWS = 100_000
 SAMPLED_REASONS = "Reasons are seeded estimates of Shapley values against synthetic applicants, not exact ones."
 
 

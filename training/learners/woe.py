@@ -15,13 +15,14 @@ from training.learners.interface import BadLearner
 from training.learners.sample import Sample
 
 Trend = Literal["rising", "falling", "peak", "valley", "free"]
-Override = Sequence[float | date] | Sequence[Sequence[str | bool | float]]
+Override = Sequence[float | date | tuple[str | bool | float, ...]]
 
 DIRECTIONS: dict[Trend, int] = {"rising": 1, "falling": -1}
 _OPTBINNING_TRENDS = {"rising": "ascending", "falling": "descending", "peak": "peak", "valley": "valley", "free": None}
 _EPOCH = date(1970, 1, 1)
 # Fewer goods or bads than this make a bin's own odds too noisy to stand alone.
 _THIN = 5
+_MOST_LISTED = 20
 _RARE_SHARE, _RARE_ROWS = 0.005, 10
 
 
@@ -81,7 +82,7 @@ class Binner:
         if len(order) > self.prebins:
             before = np.cumsum(counts.rows[order]) - counts.rows[order]
             prebins = np.unique(np.floor(before / rows.sum() * self.prebins), return_inverse=True)[1]
-        goods, bads = (np.bincount(prebins, side[order]) for side in (counts.goods, counts.bads))
+        goods, bads = (np.bincount(prebins, side[order]).astype(np.float64) for side in (counts.goods, counts.bads))
         merged = np.searchsorted(self._merge(goods, bads, "rising"), prebins, side="right")
         return Bins.group(source, merged[np.argsort(order)][pooled.slots])
 
@@ -138,8 +139,13 @@ def bin_labels(bins: Bins) -> list[str]:
     facts = bins.source.facts
     specials = [f"code {code:.15g}" for code in bins.source.specials.values()]
     if facts.kind == "codes":
-        members = (np.flatnonzero(bins.slots == slot) for slot in range(bins.n_ordinary))
-        return [*(", ".join(facts.categories[at] for at in group) for group in members), "missing or unseen"]
+        sizes = np.bincount(bins.slots)
+        labels = [", ".join(np.array(facts.categories)[bins.slots == slot]) for slot in range(bins.n_ordinary)]
+        if sizes.max() > _MOST_LISTED:
+            labels[sizes.argmax()] = (
+                f"any of the {sizes.max():,} other categories" if len(sizes) > 1 else "any category"
+            )
+        return [*labels, "missing or unseen"]
     if facts.kind == "date":
         edges = [(_EPOCH + timedelta(days=int(edge))).isoformat() for edge in bins.edges]
         first, middle, last = "before {}", "{} to before {}", "{} or later"

@@ -163,3 +163,17 @@ def test_listing_the_learners_imports_none_of_their_libraries():
     code = "import sys, training.learners; sys.exit(bool({'sklearn', 'xgboost', 'lightgbm'} & set(sys.modules)))"
 
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "rows", "message"),
+    [
+        ("forest", {"trees": 20_000}, 5000, "Set min_leaf"),
+        ("svm", {}, 100_001, "at most 100,000 training rows"),
+        ("knn", {}, 100_001, "at most 100,000 training rows"),
+        ("knn", {"neighbours": 43}, 40, "fewer neighbours"),
+    ],
+)
+def test_a_book_of_the_wrong_size_is_refused_before_the_work(name, settings, rows, message):
+    with pytest.raises(BadLearner, match=message):
+        make_learner(name, settings).fit(numeric_sample(np.add, rows))

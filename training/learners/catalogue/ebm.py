@@ -88,7 +88,9 @@ class FittedMachine(FittedEstimator):
         if isinstance(bins, dict):
             by_code = {float(code): position for code, position in bins.items()}
             codes = range(len(self._facts[feature].categories))
-            return np.arange(len(codes) - 1) + 0.5, np.array([*(by_code.get(at, _UNSEEN) for at in codes), _MISSING])
+            return np.arange(0.5, len(codes) - 1, dtype=np.float64), np.array(
+                [*(by_code.get(at, _UNSEEN) for at in codes), _MISSING]
+            )
         # Two cuts can lie between the same neighbouring floats, which leaves the bin between them empty.
         edges, first = np.unique(just_below(bins), return_index=True)
         return edges.astype(np.float64), np.array([*(first + 1), len(bins) + 1, _MISSING])

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from sklearn.ensemble import RandomForestClassifier
 
-from training.learners.interface import RAW_NUMBERS, Fitted, Run
+from tierline.engine.trees.nodes import MAX_NODES
+from training.learners.interface import RAW_NUMBERS, BadLearner, Fitted, Run
 from training.learners.library import LibraryLearner
 from training.learners.sample import Sample
 from training.learners.settings import Count, DepthOrUnlimited, Share, TreeCount
@@ -33,7 +34,18 @@ class Forest(LibraryLearner):
         )
 
     def _fit(self, sample: Sample, run: Run) -> Fitted:
+        if 2 * self.trees * len(sample.labels) > MAX_NODES:
+            self._check_size(sample, run.seed)
         return VotingTrees(self.estimator(sample.n_classes, run.seed, run.threads), sample)
+
+    def _check_size(self, sample: Sample, seed: int) -> None:
+        """One tree tells in seconds what the whole forest would find out after filling the memory."""
+        first = self.estimator(sample.n_classes, seed).set_params(n_estimators=1).fit(sample.features, sample.labels)
+        if (nodes := self.trees * first.estimators_[0].tree_.node_count) > MAX_NODES:
+            raise BadLearner(
+                f"On this book the forest would have about {nodes:,} nodes, and a bundle holds {MAX_NODES:,}. "
+                "Set min_leaf = 50 or more in the learner's settings, or fewer trees."
+            )
 
 
 LEARNER = Forest

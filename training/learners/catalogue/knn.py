@@ -15,12 +15,12 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tierline.arrays import Features, Floats, Integers
 from tierline.engine.form import Form
-from tierline.engine.knn import Knn
+from tierline.engine.knn import MAX_NEIGHBOURS, Knn
 from tierline.scoring.link import Link
 from training.learners.interface import BadLearner, Fitted, Run, link_to
 from training.learners.library import LibraryLearner
 from training.learners.sample import Sample
-from training.learners.sampled import SAMPLED_REASONS, BackgroundSource
+from training.learners.sampled import MOST_ROWS, SAMPLED_REASONS, BackgroundSource
 
 _DISTANCES_AT_ONCE = 2_000_000
 _NAMED_POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}
@@ -30,7 +30,7 @@ _QUICK_METRICS = {1.0: "cityblock", 2.0: "sqeuclidean", math.inf: "chebyshev"}
 class Neighbours(LibraryLearner):
     staged_setting = "neighbours"
 
-    neighbours: Annotated[int, Field(ge=1, le=10_000)] = 25
+    neighbours: Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)] = 25
     metric: Literal["euclidean", "manhattan", "minkowski", "chebyshev"] = "euclidean"
     power: Annotated[float, Field(ge=1, le=8)] = 3.0
 
@@ -40,6 +40,8 @@ class Neighbours(LibraryLearner):
     def _fit(self, sample: Sample, run: Run) -> Fitted:
         if sample.weights is not None and np.ptp(sample.weights):
             raise BadLearner("The knn learner gives every row one vote. Remove the weights, or choose another learner.")
+        if len(sample.labels) > MOST_ROWS:
+            raise BadLearner(f"The knn learner takes at most {MOST_ROWS:,} training rows. Choose another learner.")
         if self.neighbours > len(sample.labels):
             raise BadLearner(f"There are only {len(sample.labels):,} rows to fit on. Ask for fewer neighbours.")
         return FittedNeighbours(sample, self.neighbours, _NAMED_POWERS.get(self.metric, self.power), run.seed)

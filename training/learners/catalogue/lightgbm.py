@@ -16,7 +16,7 @@ from training.learners.settings import Count, DepthOrUnlimited, Penalty, Rate, S
 from training.learners.trees import Boosting, FittedTrees, shares
 
 # Left to itself, LightGBM picks its memory layout by timing both.
-REPRODUCIBLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
+REPRODUCIBLE: dict[str, Any] = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 # LightGBM reads anything this close to zero as zero.
 _ZERO = float(np.float32(1e-35))
 

@@ -16,7 +16,7 @@ from training.learners.settings import Count, Penalty, Rate
 
 
 class Network(LibraryLearner):
-    layers: Annotated[tuple[Annotated[int, Field(ge=1, le=2048)], ...], Field(min_length=1, max_length=8)] = (32,)
+    layers: Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(min_length=1, max_length=8)] = (32,)
     activation: Literal["identity", "logistic", "tanh", "relu"] = "relu"
     decay: Penalty = 0.1
     iterations: Count = 200

@@ -9,16 +9,14 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.svm import SVC
 
 from tierline.engine.form import Form
-from tierline.engine.svm import Kernel, Svm
+from tierline.engine.svm import MAX_DEGREE, Kernel, Svm
 from tierline.scoring.link import Link
 from training.learners.interface import BadLearner, Fitted, Run, logit_link
 from training.learners.library import FittedEstimator, LibraryLearner
 from training.learners.sample import Sample
-from training.learners.sampled import SAMPLED_REASONS, BackgroundSource
+from training.learners.sampled import MOST_ROWS, SAMPLED_REASONS, BackgroundSource
 from training.learners.settings import Count, Positive
 
-# The work grows at least with the square of the rows.
-MOST_ROWS = 100_000
 _PLATT_FOLDS = 3
 
 
@@ -26,7 +24,7 @@ class SupportVectors(LibraryLearner):
     kernel: Literal["rbf", "linear", "sigmoid", "poly"] = "rbf"
     cost: Positive = 1.0
     gamma: Literal["scale", "auto"] | Positive = "scale"
-    degree: Annotated[int, Field(ge=1, le=10)] = 3
+    degree: Annotated[int, Field(ge=1, le=MAX_DEGREE)] = 3
     iterations: Count = 100_000
 
     def estimator(self, n_classes: int, seed: int, threads: int = 1) -> Any:
