@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tierline.bundle.evidence import Leak
+from tierline.scoring.flags import NO_FLAG, Flagger
 from training.datasets.rows import Dataset
 from training.learners.interface import Fitted
 from training.recipes.document import Recipe
@@ -28,6 +29,18 @@ def disclosures(dataset: Dataset, fitted: Fitted, leaks: Sequence[Leak]) -> tupl
     if not fitted.converged:
         found.append("The learner stopped at its bound on iterations before it had converged.")
     return (*found, *fitted.disclosures)
+
+
+def flagged_test_rows(dataset: Dataset) -> tuple[str, ...]:
+    """A warning of the referrals to expect, if there are any."""
+    flagged = Flagger(dataset.schema).find(dataset.test.values) != NO_FLAG
+    if not flagged.any():
+        return ()
+    rows, commonest = flagged.any(axis=1), dataset.schema.factors[flagged.sum(axis=0).argmax()].name
+    return (
+        f"{rows.sum():,} of the test rows ({rows.mean():.1%}) would be referred for a value that the training rows "
+        f"give no evidence on, most often in {commonest}.",
+    )
 
 
 def blockers(recipe: Recipe) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ write_bundle(training.bundle, "models/cards.tierline")
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 from joblib import cpu_count
 
 from tierline.arrays import Floats
@@ -17,10 +18,11 @@ from tierline.progress import Progress, silent
 from tierline.scoring.baseline import Baseline
 from tierline.scoring.predictor import Predictor, risk
 from tierline.stats.cutoffs import CutoffTable
+from tierline.stats.rates import effective_counts
 from training.datasets.loading import load_dataset
 from training.datasets.rows import Dataset
 from training.datasets.suspects import without_suspects
-from training.disclosures import blockers, disclosures
+from training.disclosures import blockers, disclosures, flagged_test_rows
 from training.evidence.gather import Challenger, gather_evidence
 from training.fitting import Fit, OutOfFold, fit_model
 from training.learners import make_learner
@@ -63,7 +65,7 @@ def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | N
         learner=learner.name,
         predictor=predictor,
         baseline=Baseline.measure(predictor, rows.values, rows.weights),
-        profile=Profile.measure(dataset.schema, rows.values, risk(out_of_fold)),
+        profile=_profile(dataset, risk(out_of_fold)),
         policy=draft_policy(predictor.target, cutoffs),
         recipe=recipe_file.text,
         scale=recipe.scale,
@@ -76,6 +78,7 @@ def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | N
         ),
     )
     test_probabilities = predictor.probabilities(dataset.test.values)
+    dataset = dataset.noting(*flagged_test_rows(dataset))
     challenger = _challenger(dataset, fit, bundle.evidence)
     evidence = gather_evidence(dataset, bundle, out_of_fold, test_probabilities, challenger, progress)
     return Training(replace(bundle, evidence=evidence), dataset, learner, fit.fitted, out_of_fold, test_probabilities)
@@ -89,6 +92,17 @@ def ready_dataset(recipe_file: RecipeFile, progress: Progress = silent) -> tuple
     if dataset.recipe.experiment.smote_before_split:
         dataset = oversample_before_splitting(dataset)
     return dataset, leaks
+
+
+def _profile(dataset: Dataset, risks: Floats) -> Profile:
+    rows = dataset.training
+    if rows.weights is None:
+        return Profile.measure(dataset.schema, rows.values, risks)
+    # Live applicants resemble the weighted book, so rows are drawn by weight, as many as the weights are worth.
+    ends = np.cumsum(rows.weights)
+    n_drawn = round(effective_counts(rows.labels, rows.weights)[1])
+    drawn = np.searchsorted(ends, (np.arange(n_drawn) + 0.5) * ends[-1] / n_drawn)
+    return Profile.measure(dataset.schema, rows.values[drawn], risks[drawn])
 
 
 def _challenger(dataset: Dataset, fit: Fit, evidence: Evidence) -> Challenger | None:

@@ -1,7 +1,7 @@
 """Carry a search's result into training: the fields and settings that won, and the tables that show why."""
 
 import json
-from dataclasses import replace
+import math
 
 from tierline.bundle.evidence import Table
 from tierline.progress import Progress
@@ -19,19 +19,16 @@ def apply_search(dataset: Dataset, learner: Learner, progress: Progress) -> tupl
     if recipe.search is None:
         return dataset, learner, ()
     found = search(recipe.search, learner, prepare_folds(dataset, learner), recipe.seed, progress)
-    excluded = dict(dataset.source.excluded)
     if found.factors:
-        offered, dataset = dataset.factors, dataset.keeping(found.factors)
-        excluded |= {name: "Forward selection left it out." for name in offered if name not in dataset.schema.columns}
-    source = replace(dataset.source, excluded=excluded, notes=(*dataset.source.notes, *found.notes))
-    return replace(dataset, source=source), found.learner, _tables(found, recipe.search.metric)
+        dataset = dataset.keeping(found.factors, "Forward selection left it out.")
+    return dataset.noting(*found.notes), found.learner, _tables(found, recipe.search.metric)
 
 
 def _tables(found: Found, metric: str) -> tuple[Table, ...]:
-    steps = [(step.factor, size, abs(step.merit)) for size, step in enumerate(found.steps, 1)]
+    steps = [(step.factor, size, _shown(step.merit)) for size, step in enumerate(found.steps, 1)]
     best = sorted(found.trials, key=lambda trial: -trial.merit)[:_TRIALS_SHOWN]
     trials = [
-        (", ".join(f"{name} = {json.dumps(value)}" for name, value in trial.settings.items()), abs(trial.merit))
+        (", ".join(f"{name} = {json.dumps(value)}" for name, value in trial.settings.items()), _shown(trial.merit))
         for trial in best
     ]
     tables = (
@@ -39,3 +36,8 @@ def _tables(found: Found, metric: str) -> tuple[Table, ...]:
         Table(title="The grid's best settings", note=_CAUTION, columns=("Settings", metric), rows=trials),
     )
     return tuple(table for table in tables if table.rows)
+
+
+def _shown(merit: float) -> float | None:
+    """A loss is negated to make a merit, and a candidate that could not be fitted has none."""
+    return abs(merit) if math.isfinite(merit) else None

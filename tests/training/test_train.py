@@ -45,6 +45,7 @@ def test_the_test_rows_have_no_say_in_the_model_or_its_cut_offs(tmp_path):
 
     assert [Model(second).score(it) for it in applicants()] == [Model(first.bundle).score(it) for it in applicants()]
     assert second.profile == first.bundle.profile
+    assert second.evidence.data.notes[-1].endswith("most often in income.")
 
 
 def test_values_without_evidence_are_referred():
@@ -53,6 +54,12 @@ def test_values_without_evidence_are_referred():
     for odd in ({"housing": "boat"}, {"income": None}, {"debt_ratio": -0.01}, {"amount": 1e6}):
         assert model.score(usual | odd).action == "refer"
     assert not model.score(usual | {"delinquencies": -9, "months_employed": None, "amount": 33000}).flags
+
+
+def test_a_special_code_that_no_training_row_had_is_referred(tmp_path):
+    recipe = write_recipe(tmp_path, learner="logistic", columns={"months_employed": {"special_codes": [98.5]}})
+
+    assert Model(train(recipe).bundle).score(applicants(1)[0] | {"months_employed": 98.5}).action == "refer"
 
 
 def test_calibration_undoes_what_smote_does_to_pds(tmp_path):
@@ -73,6 +80,9 @@ def test_weights_restore_a_sampled_books_bad_rate(tmp_path):
 
     true_rate = (book["w"] == 1).sum() / book["w"].sum()
     assert training.bundle.evidence.metrics["mean_pd"].value == pytest.approx(true_rate, rel=0.2)
+    housing = training.bundle.profile.factors[training.bundle.schema.columns["housing"]].counts
+    renting = book.filter(housing="rent")["w"].sum() / book["w"].sum()
+    assert housing[2] / sum(housing) == pytest.approx(renting, abs=0.015)
 
 
 def test_calibration_recovers_a_known_distortion():
@@ -93,6 +103,12 @@ def test_a_search_leaves_only_the_chosen_fields_in_the_bundle(tmp_path):
     assert [field.name for field in bundle.schema.fields] == ["income", "debt_ratio", "age", "sex"]
     assert bundle.evidence.data.excluded["purpose"] == "Forward selection left it out."
     assert {row[0] for row in bundle.evidence.searches[0].rows} == {"income", "debt_ratio"}
+
+
+def test_a_setting_that_cannot_be_fitted_is_listed_without_a_figure(tmp_path):
+    recipe = write_recipe(tmp_path, learner="knn", book=loan_book(200), search={"grid": {"neighbours": [5000, 9]}})
+
+    assert train(recipe).bundle.evidence.searches[0].rows[-1] == ("neighbours = 5000", None)
 
 
 def test_a_scored_protected_field_is_disclosed(tmp_path):

@@ -77,7 +77,7 @@ class Dataset:
     def classes(self) -> tuple[str, ...]:
         return self.recipe.target.classes
 
-    def keeping(self, factors: Collection[str]) -> Self:
+    def keeping(self, factors: Collection[str], reason: str = "No kept feature needs it.") -> Self:
         """The dataset with only these factors. Other fields leave the schema, unless they are watched or feed one."""
         needed = set(factors)
         for derived in reversed(self.schema.derived):
@@ -98,7 +98,12 @@ class Dataset:
             replace(rows, values=np.take(rows.values, columns, axis=1)) for rows in (self.training, self.test)
         )
         kept = tuple(name for name in self.factors if name in factors)
-        return replace(self, schema=schema, factors=kept, training=training, test=test)
+        gone = {name: reason for name in self.schema.columns if name not in schema.columns}
+        source = replace(self.source, excluded=self.source.excluded | gone)
+        return replace(self, schema=schema, factors=kept, training=training, test=test, source=source)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, source=replace(self.source, notes=(*self.source.notes, *notes)))
 
     def without(self, reasons: Mapping[str, str]) -> Self:
         """The dataset with these factors excluded for these reasons, and with them whatever is derived from them."""
@@ -112,4 +117,5 @@ class Dataset:
         if not kept:
             name, reason = next(iter(reasons.items()))
             raise BadRecipe(f"No feature is left once {name} is excluded. {reason} Add features to the recipe.")
-        return replace(self.keeping(kept), source=replace(self.source, excluded=self.source.excluded | reasons))
+        narrowed = self.keeping(kept)
+        return replace(narrowed, source=replace(narrowed.source, excluded=narrowed.source.excluded | reasons))

@@ -35,16 +35,16 @@ def _measure(factor: Field | Derived, cells: Floats, unwatched: bool) -> Seen:
     cells = np.ascontiguousarray(cells)
     nulls = np.isnan(cells)
     present = cells[~(nulls | np.isin(cells, codes))]
-    seen = Seen(nulls=bool(nulls.any()))
-    if not len(present):
-        return seen
-    if kind == "category":
-        return Seen(nulls=seen.nulls, typical=float(np.bincount(present.astype(np.int64)).argmax()))
-    # The lower median is a value that occurs, so a count's typical value is a whole number.
-    typical = float(np.quantile(present, 0.5, method="lower"))
-    if unwatched:
-        return Seen(nulls=seen.nulls, typical=typical)
-    lowest, highest = float(present.min()), float(present.max())
-    margin = _MARGIN * (highest - lowest)
-    low = max(lowest - margin, 0.0) if lowest >= 0 and kind == "number" else lowest - margin
-    return Seen(nulls=seen.nulls, typical=typical, low=low, high=highest + margin)
+    typical = low = high = None
+    if len(present) and kind == "category":
+        typical = float(np.bincount(present.astype(np.int64)).argmax())
+    elif len(present):
+        # The lower median is a value that occurs, so a count's typical value is a whole number.
+        typical = float(np.quantile(present, 0.5, method="lower"))
+        if not unwatched:
+            margin = _MARGIN * float(np.ptp(present))
+            low, high = float(present.min()) - margin, float(present.max()) + margin
+            if kind == "number" and present.min() >= 0:
+                low = max(low, 0.0)
+    absent = [code for code in codes if code not in cells]
+    return Seen(nulls=bool(nulls.any()), typical=typical, low=low, high=high, absent_codes=absent)
