@@ -78,6 +78,8 @@ class Alternative(Document):
 
 class Alternatives(Document):
     method: str
+    retrained: bool = False
+    """Otherwise the figures are estimates."""
     focus: str = ""
     """The protected field whose gap the search tried to narrow."""
     groups: dict[str, tuple[str, str]] = pydantic.Field(default_factory=dict)

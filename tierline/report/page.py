@@ -52,8 +52,8 @@ class Grid:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
-    stacked: bool = False
-    """Whether intervals go under their figures, to fit many columns."""
+    layout: Literal["usual", "stacked", "prose"] = "usual"
+    """`stacked` puts intervals under their figures, to fit many columns. `prose` has columns of equal width."""
 
     @property
     def cells(self) -> list[list[str | Figure]]:

@@ -142,7 +142,7 @@ class CutoffTable(Document):
         targets = np.linspace(0, 1, steps + 1)[1:]
         chosen = np.unique(np.abs(shares - targets[:, None]).argmin(axis=1))
         actions = Actions(medium="conditional" if moving == "high" else "decline")
-        moved = (self._moved(cutoffs, moving, candidates[at]) for at in chosen if shares[at] > 0)
+        moved = (self._moved(cutoffs, moving, float(candidates[at])) for at in chosen if shares[at] > 0)
         return [self.trade_off(pair, actions, loss, margin) for pair in moved]
 
     def for_approval_rate(self, target: float, cutoffs: Cutoffs, moving: Cutoff = "high") -> Cutoffs:

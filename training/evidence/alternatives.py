@@ -81,7 +81,7 @@ class Judge:
 
     rows: Scored
     approval_rate: float
-    pairs: dict[str, tuple[Integers, ...]]
+    pairs: Mapping[str, tuple[Integers, ...]]
     """For each protected field, the rows of the group with the clearest gap, and those of its reference."""
     groups: dict[str, tuple[str, str]]
     recipe_file: RecipeFile

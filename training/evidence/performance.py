@@ -23,8 +23,9 @@ _RISK_BARS = 25
 
 
 def predicted_classes(probabilities: Floats, cutoffs: Cutoffs) -> Integers:
-    """The tier that is served, or an outcome's likelier class."""
-    return assign_tiers(probabilities, cutoffs) if probabilities.shape[1] == 3 else probabilities.argmax(axis=1)
+    """The tier that is served, or for an outcome, bad in the high tier. A PD seldom makes bad the likelier class."""
+    tiers = assign_tiers(probabilities, cutoffs)
+    return tiers if probabilities.shape[1] == 3 else tiers // 2
 
 
 def measure_metrics(rows: Scored, cutoffs: Cutoffs) -> dict[str, Estimate]:

@@ -3,7 +3,7 @@
 The model's out-of-fold log-odds are regressed on its factors' bins, with and without the factors in question. The
 difference is what only those factors supply, since the others take up whatever they can stand in for, as they would
 in a new fit. Taking it from the log-odds estimates the model without them. No label is used, so nothing is
-overfitted; but interactions with a dropped factor stay in.
+overfitted; but it knows nothing of interactions, through which a new fit can recover more of a proxy.
 """
 
 from collections.abc import Collection, Sequence
@@ -98,7 +98,7 @@ def estimate_alternatives(
         )
     return Alternatives(
         method=f"The search dropped the fields that most widen the gap by {worst.title}, singly and together. "
-        "These figures are estimates, made without retraining, and tend to be hopeful. "
+        "These figures are estimates, made without retraining, and tend to overstate the gain. "
         "The command “tierline alternatives” retrains each recipe. " + judge.terms,
         focus=worst.name,
         groups=judge.groups,

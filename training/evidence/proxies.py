@@ -74,7 +74,7 @@ class ProxyScreen:
         if min(map(len, members)) < FEWEST_ROWS or not others:
             return None
         rows = np.concatenate(members)
-        features = OneHotEncoder().fit_transform(self.bins[np.ix_(rows, others)])
+        features = OneHotEncoder().fit_transform(self.bins[rows][:, others])
         labels = (positions[rows] == group).astype(np.int8)
         model = LogisticRegression(C=0.1, solver="liblinear", random_state=0).fit(features[::2], labels[::2])
         return round(auc(labels[1::2], model.decision_function(features[1::2])), 3)

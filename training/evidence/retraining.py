@@ -47,7 +47,9 @@ def train_with_alternatives(recipe_file: RecipeFile, progress: Progress = silent
         tried.append(judge.alternative(change, _out_of_fold(training, change, recipe_file, run)))
     searched = " with the settings and fields that its search chose" if recipe.search else ""
     method = f"Each recipe drops or constrains possible proxies, and was retrained{searched}. {judge.terms}"
-    retrained = Alternatives(method=method, focus=estimated.focus, groups=judge.groups, tried=tuple(tried))
+    retrained = Alternatives(
+        method=method, retrained=True, focus=estimated.focus, groups=judge.groups, tried=tuple(tried)
+    )
     return replace(bundle, evidence=bundle.evidence.model_copy(update={"alternatives": retrained}))
 
 

@@ -12,6 +12,7 @@ from tierline.bundle.evidence import Evidence, Leak, Table
 from tierline.policy.document import Cutoffs, parse_policy
 from tierline.report.page import CONTENT_SECURITY_POLICY
 from tierline.report.validation import render_report
+from tierline.stats.estimate import Estimate
 
 SHA256 = "ab" * 32
 
@@ -106,6 +107,15 @@ def test_a_policy_with_other_cutoffs_is_shown_beside_the_draft():
     assert all(wanted in Page(bundle, other).text for wanted in ("This policy", "0.0123", "differ from the draft"))
 
 
+def test_a_mean_pd_outside_the_observed_rate_is_a_finding():
+    def text(mean_pd):
+        metrics = {"mean_pd": Estimate(value=mean_pd), "bad_rate": Estimate(value=0.16, low=0.15, high=0.17)}
+        return Page(with_evidence(proxy_training().bundle, metrics=metrics)).text
+
+    assert "is outside the observed" in text(0.147)
+    assert "is outside the observed" not in text(0.155)
+
+
 def test_a_bundle_with_no_evidence_says_so():
     assert "carries no test results" in Page(replace(proxy_training().bundle, evidence=Evidence())).text
 
@@ -120,7 +130,7 @@ def test_a_bundle_with_no_evidence_says_so():
 )
 def test_a_doubtful_auc_is_a_finding(auc, finding):
     bundle = proxy_training().bundle
-    estimate = bundle.evidence.metrics["auc"].model_copy(update=dict(zip(("value", "low", "high"), auc, strict=True)))
+    estimate = Estimate(value=auc[0], low=auc[1], high=auc[2])
 
     assert finding not in Page(bundle).text
     assert finding in Page(with_evidence(bundle, metrics={"auc": estimate})).text

@@ -33,11 +33,12 @@ def data(bundle: Bundle) -> Iterator[Block]:
     if source.notes:
         yield Notes(source.notes)
     by_reason = defaultdict(list)
+    suspects = {leak.column for leak in bundle.evidence.leakage if not leak.let_in_because}
     for column, reason in source.excluded.items():
-        by_reason[reason].append(column)
+        by_reason["It is a leakage suspect; see the next section." if column in suspects else reason].append(column)
     if by_reason:
-        excluded = [[", ".join(columns), reason] for reason, columns in by_reason.items()]
-        yield Grid(f"Columns excluded ({len(source.excluded):,})", ["Columns", "Reason"], excluded)
+        excluded = [[reason, ", ".join(columns)] for reason, columns in by_reason.items()]
+        yield Grid(f"Columns excluded ({len(source.excluded):,})", ["Reason", "Columns"], excluded, layout="prose")
 
 
 def _counts(part: Part) -> list[Cell]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tierline.bundle.contents import Bundle
-from tierline.bundle.fairness_evidence import FOUR_FIFTHS, Alternatives, Fairness
+from tierline.bundle.fairness_evidence import FOUR_FIFTHS, PROXY_ASSOCIATION, Alternatives, Fairness, Proxy
 from tierline.charts import WIDE, Axis, Point, Size, interval_chart, scatter_chart
 from tierline.report.page import TOO_FEW, Block, Cell, Charts, Code, Figure, Grid, Heading, figure
 from tierline.report.wording import Words, contribution_unit, percent, title_of
@@ -79,7 +79,7 @@ def _field(bundle: Bundle, field: Fairness) -> Iterator[Block]:
             for group in field.groups
         ],
         "" if gap is None else f"The widest gap in either error rate (equalised odds) is {gap * 100:.1f} points.",
-        stacked=True,
+        layout="stacked",
     )
 
 
@@ -99,7 +99,7 @@ def _proxies(bundle: Bundle, field: Fairness) -> Iterator[Block]:
             title_of(bundle, proxy.factor),
             figure(proxy.association, ".2f"),
             figure(proxy.gap, "+.3f"),
-            "Possible proxy" if proxy.suspect else "",
+            _finding(proxy),
         ]
         for proxy in field.proxies
     ]
@@ -120,7 +120,7 @@ def alternatives(bundle: Bundle) -> Iterator[Block]:
         for order, each in enumerate(found.tried)
     ]
     yield scatter_chart(
-        "Accuracy against disparity: up and to the right is better",
+        f"Accuracy against disparity, {_how(found)}: up and to the right is better",
         points,
         Axis(f"Approval ratio by {_pair(bundle, found, found.focus)}", marks=_RATIO.marks),
         Axis("AUC, out of fold"),
@@ -134,7 +134,7 @@ def alternatives(bundle: Bundle) -> Iterator[Block]:
 def alternatives_grid(bundle: Bundle, found: Alternatives) -> Grid:
     fields = sorted(found.groups, key=lambda name: name != found.focus)
     return Grid(
-        "Recipes tried",
+        f"Recipes, {_how(found)}",
         ["Recipe", "AUC", "Change in AUC", *(f"Ratio: {title_of(bundle, name)}" for name in fields)],
         [
             [
@@ -147,8 +147,18 @@ def alternatives_grid(bundle: Bundle, found: Alternatives) -> Grid:
         ],
         "The change in AUC is measured in pairs. Each ratio follows the field’s clearest gap: "
         f"{'; '.join(_pair(bundle, found, name) for name in fields)}. Train a recipe to see every group.",
-        stacked=True,
+        layout="stacked",
     )
+
+
+def _finding(proxy: Proxy) -> str:
+    if proxy.suspect:
+        return "Possible proxy"
+    return "Follows the groups, but does not widen this gap" if proxy.association >= PROXY_ASSOCIATION else ""
+
+
+def _how(found: Alternatives) -> str:
+    return "retrained" if found.retrained else "estimated"
 
 
 def _pair(bundle: Bundle, found: Alternatives, name: str) -> str:

@@ -40,7 +40,7 @@ def ranking(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
             ]
         )
     challengers = [rival for rival in evidence.rivals if rival.metrics]
-    rows = [
+    rows: list[list[Cell]] = [
         [
             title,
             metric(key, evidence.metrics[key]),
@@ -51,12 +51,13 @@ def ranking(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
         if key in evidence.metrics and not (is_outcome and key.startswith("macro_"))
     ]
     if rows:
-        called = "call a loan bad above a PD of 50%, not at the cut-offs" if is_outcome else "use the median tier"
+        called = "call a loan bad from the draft high cut-off" if is_outcome else "use the median tier"
         yield Grid(
             "Metrics, with 95% intervals",
             ["Metric", "Test rows", "Training rows, out of fold", *(rival.name for rival in challengers)],
             rows,
-            f"Accuracy and the metrics below it {called}. Intervals are from a seeded Bayesian bootstrap.",
+            f"Accuracy and the metrics below it {called}. Intervals are from a seeded Bayesian bootstrap. "
+            "Calibration and any choice of model used the out-of-fold rows, so their figures are a little hopeful.",
         )
     if found and not is_outcome and len(found.confusion) == len(classes):
         yield heat_map(
@@ -109,7 +110,7 @@ def calibration(bundle: Bundle) -> Iterator[Block]:
         _JEFFREYS,
     )
     if worst := found.reliability.get(bundle.predictor.classes[-1]):
-        rows = [[str(order), *_band(band)] for order, band in enumerate(worst, 1)]
+        rows: list[list[Cell]] = [[str(order), *_band(band)] for order, band in enumerate(worst, 1)]
         yield Grid(f"Bands of equal size, by rising {words.pd}", ["Band", *headings], rows)
 
 

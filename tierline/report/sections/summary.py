@@ -24,7 +24,10 @@ def summary(bundle: Bundle, sha256: str, draft: Policy, policy: Policy | None) -
     if evidence.blockers:
         yield Notes(evidence.blockers, "This bundle cannot be registered", "stop")
     if headlines := [key for key in _HEADLINES[bundle.predictor.target] if key in evidence.metrics]:
-        yield "On test rows that played no part in fitting or choosing the model, with 95% intervals:"
+        rows = (
+            "the test rows" if evidence.blockers else "test rows that played no part in fitting or choosing the model"
+        )
+        yield f"On {rows}, with 95% intervals:"
         yield Tiles({words.metrics[key]: metric(key, evidence.metrics[key]) for key in headlines})
     else:
         yield "This bundle carries no test results. Train it with Tierline to get them."
@@ -60,6 +63,9 @@ def _performance_findings(bundle: Bundle) -> Iterator[str]:
             yield f"An AUC of {auc.value:.3f} is rare for defaults. Check that each field is known at application."
         if auc.high is not None and expected > max(auc.high, auc.value + _NOTABLE_FALL):
             yield f"The AUC falls from {expected:.3f} out of fold to {auc:.3f} on the test rows."
+    predicted, observed = evidence.metrics.get("mean_pd"), evidence.metrics.get("bad_rate")
+    if predicted and observed and not (observed.low or 0) <= predicted.value <= (observed.high or 1):
+        yield f"The mean PD of {predicted.value:.1%} is outside the observed bad rate of {observed:.1%}."
     for result in evidence.performance.tiers if evidence.performance else ():
         band = result.calibration
         if band and band.observed and min(band.p_value, 1 - band.p_value) < SIGNIFICANT:
