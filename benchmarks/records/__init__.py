@@ -1,0 +1,1 @@
+"""The record at a million decisions: look-ups, pages, verification and the chain's ceiling."""

@@ -1,0 +1,174 @@
+"""The record at a million decisions, on both databases.
+
+    python -m benchmarks.records --data DIR
+
+The first run fills the databases, which takes a few minutes and about 5 GB under benchmarks/.work. Look-ups and
+pages are timed over HTTP against one real worker. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import combinations
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import httpx
+
+from app.audit.stream import decisions_at
+from app.database.connection import Database
+from app.keys.issuing import create_key
+from app.keys.roles import Role, database_operator
+from benchmarks.records.ceiling import rows_per_second
+from benchmarks.records.filling import MODEL, applicants, filled
+from benchmarks.serving.load import Endpoint
+from benchmarks.serving.servers import running, scratch
+from cli.progress import showing_progress
+from tests.postgresql import Cluster, free_port
+
+SLOWEST_PAGE_MS = 50
+SLOWEST_VERIFICATION = 50_000
+TIERLINE = str(Path(sys.executable).with_name("tierline"))
+PARTS = ("pages", "verify", "stalls", "ceiling")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--databases", nargs="+", choices=("sqlite", "postgresql"), default=("sqlite", "postgresql"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    met = True
+    for kind in options.databases:
+        with showing_progress() as progress, filled(kind, options.data, options.rows, progress) as url:
+            print(f"{kind}, {options.rows:,} decisions")
+            with Database(url) as database:
+                keys = {role: create_key(database, database_operator(), f"bench-{role}", role).key for role in Role}
+                with database.read() as connection:
+                    [sample] = decisions_at(connection, [100])
+            if "verify" in options.parts:
+                met &= time_verification(url)
+            with serving(url) as address:
+                if "pages" in options.parts:
+                    met &= time_pages(address, keys, sample.payload()["answer"])
+                if "stalls" in options.parts:
+                    time_stalls(address, keys, applicants(options.data)[:5000])
+        if kind == "postgresql" and "ceiling" in options.parts:
+            time_ceiling(sample.payload())
+    sys.exit(not met)
+
+
+def time_verification(url: str) -> bool:
+    started = time.perf_counter()
+    environment = os.environ | {"TIERLINE_DATABASE_URL": url}
+    # GNU time, because the peak memory of this process's own child would begin at this process's.
+    command = ["time", "--format=%M", TIERLINE, "audit", "verify"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    rows = int(done.stdout.partition("Rows: ")[2].partition(".")[0].replace(",", ""))
+    rate = rows / (time.perf_counter() - started)
+    print(
+        f"  tierline audit verify: {rate:,.0f} rows/s, start-up included; {int(done.stderr.split()[-1]) / 1024:.0f} MB"
+    )
+    return rate >= SLOWEST_VERIFICATION
+
+
+def time_pages(address: str, keys: dict[Role, str], answer: dict[str, Any]) -> bool:
+    spring = datetime.now(UTC) - timedelta(days=270)
+    # Some of these match most rows, some a few, and together none.
+    filters = {
+        "model": MODEL,
+        "version": 1,
+        "tier": "high",
+        "action": "refer",
+        "holder": "pilot",
+        "since": spring.date(),
+        "until": (spring + timedelta(days=30)).date(),
+    }
+    mixes = [dict(mix) for size in range(len(filters) + 1) for mix in combinations(filters.items(), size)]
+    mixes += [{"tier": "low", "action": "decline"}, {"model": "none"}, {"cursor": answer["decision_id"]}]
+    jobs = {
+        "one decision": [(f"/decisions/{answer['decision_id']}", {})],
+        "by application id": [("/decisions", {"application_id": answer["application_id"]})],
+        f"a page, worst of {len(mixes)} mixes of filters": [("/decisions", mix) for mix in mixes],
+        "the referral queue": [("/referrals", {})],
+        "the feed of reviews": [("/reviews", {}), ("/reviews", {"after": 500_000})],
+    }
+    with _client(address, keys[Role.UNDERWRITER]) as client:
+        worst = {name: max(_median_ms(client, *request) for request in requests) for name, requests in jobs.items()}
+        for name, milliseconds in {**worst, "override rates, all time": _median_ms(client, "/overrides", {})}.items():
+            print(f"  {name}: {milliseconds:.1f} ms")
+    return max(worst.values()) < SLOWEST_PAGE_MS
+
+
+def time_stalls(address: str, keys: dict[Role, str], records: list[dict[str, Any]]) -> None:
+    def body(record: dict[str, Any]) -> dict[str, Any]:
+        return {"application_id": os.urandom(8).hex(), "applicant": record}
+
+    endpoint = Endpoint(f"{address}/score", body, lambda reply: reply["probabilities"], keys[Role.SCORER])
+    with _client(address, keys[Role.AUDITOR]) as client:
+        jobs: dict[str, Callable[[], object]] = {
+            "nothing else": lambda: time.sleep(0.1),
+            "pages, back to back": lambda: client.get("/decisions", params={"action": "decline"}).raise_for_status(),
+            "a verification": lambda: client.post("/audit/verification", json={"reason": "Timing"}).raise_for_status(),
+        }
+        for name, job in jobs.items():
+            with _repeating(job):
+                load = endpoint.load(records, connections=32, seconds=3)
+            print(f"  /score beside {name}: {load.per_second:,.0f}/s, p99 {load.p99_ms:.1f} ms, {load.failed} failed")
+
+
+def time_ceiling(payload: dict[str, Any]) -> None:
+    with Cluster(durable=True) as cluster:
+        Database(cluster.url()).close()
+        for writers, group, rows in ((1, 16, 24_000), (2, 16, 24_000), (6, 16, 24_000), (6, 1, 3000)):
+            rate = rows_per_second(cluster.url(), writers, group, rows, payload)
+            print(f"  the chain's ceiling, {writers} writers with groups of {group}: {rate:,.0f} rows/s")
+
+
+@contextmanager
+def serving(url: str) -> Iterator[str]:
+    port = free_port()
+    address = f"http://127.0.0.1:{port}"
+    command = [TIERLINE, "serve", "--port", port]
+    with scratch() as folder, running(command, folder, f"{address}/readyz", {"TIERLINE_DATABASE_URL": url}):
+        yield address
+
+
+@contextmanager
+def _repeating(job: Callable[[], object]) -> Iterator[None]:
+    stop = Event()
+
+    def repeat() -> None:
+        while not stop.is_set():
+            job()
+
+    with ThreadPoolExecutor(1) as pool:
+        repeating = pool.submit(repeat)
+        time.sleep(1)
+        try:
+            yield
+        finally:
+            stop.set()
+        repeating.result()
+
+
+def _client(address: str, key: str) -> httpx.Client:
+    return httpx.Client(base_url=address, headers={"Authorization": f"Bearer {key}"}, timeout=600, trust_env=False)
+
+
+def _median_ms(client: httpx.Client, path: str, params: dict[str, Any]) -> float:
+    replies = [client.get(path, params=params).raise_for_status() for _ in range(3)]
+    return statistics.median(reply.elapsed.total_seconds() for reply in replies) * 1000
+
+
+if __name__ == "__main__":
+    main()

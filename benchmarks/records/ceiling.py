@@ -1,0 +1,45 @@
+"""How many rows a second one PostgreSQL chain takes from several writers that do nothing else."""
+
+import multiprocessing
+import time
+from typing import Any
+
+import orjson
+
+from app.audit.entries import Entry, Retry, seal_decision
+from app.audit.stamps import new_stamp
+from app.audit.writer import Request, Writer
+from app.database.connection import Database
+
+
+def rows_per_second(url: str, writers: int, group: int, rows: int, payload: dict[str, Any]) -> float:
+    """Each writer is a process that commits `group` decisions like `payload` at a time, sealed beforehand."""
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, context.Pool(writers) as pool:
+        job = (url, group, rows // writers // group, payload, manager.Barrier(writers))
+        spans = pool.starmap(_write, [job] * writers, chunksize=1)
+    seconds = max(end for _, end, _ in spans) - min(start for start, _, _ in spans)
+    return sum(written for _, _, written in spans) / seconds
+
+
+def _write(url: str, group: int, commits: int, payload: dict[str, Any], barrier: Any) -> tuple[float, float, int]:
+    groups = [[Request([_entry(payload)], None) for _ in range(group)] for _ in range(commits)]
+    with Database(url) as database:
+        writer = Writer(database)
+        barrier.wait()
+        started = time.time()
+        written = sum(writer.write(requests).count(None) for requests in groups)
+        return started, time.time(), written
+
+
+def _entry(payload: dict[str, Any]) -> Entry:
+    stamp, answer = new_stamp(), payload["answer"]
+    return seal_decision(
+        stamp,
+        holder="web-shop",
+        **{name: answer[name] for name in ("model", "version", "tier", "action")},
+        application_id=stamp.id,
+        applicant=payload["applicant"],
+        answer=orjson.dumps(answer),
+        retry=Retry.of("web-shop", stamp.id, b""),
+    )
