@@ -1,0 +1,1 @@
+"""How live versions behave: drift, fairness and, once outcomes arrive, accuracy."""

@@ -1,0 +1,1 @@
+"""What became of each application: loading it, sealing it and deciding when it counts."""
