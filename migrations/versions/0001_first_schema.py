@@ -100,6 +100,32 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("seq", name=op.f("open_referrals_pkey")),
     )
     op.create_table(
+        "outcome_seals",
+        sa.Column("act_seq", SEQ, autoincrement=False, nullable=False),
+        sa.Column("seals", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("act_seq", name=op.f("outcome_seals_pkey")),
+    )
+    op.create_table(
+        "outcomes",
+        sa.Column("decision_seq", SEQ, autoincrement=False, nullable=False),
+        sa.Column("act_seq", SEQ, autoincrement=False, nullable=False),
+        sa.Column("model", TOKEN, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("latest", sa.Boolean(), nullable=False),
+        sa.Column("salt", sa.LargeBinary(), nullable=False),
+        sa.Column("facts", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("decision_seq", "act_seq", name=op.f("outcomes_pkey")),
+    )
+    op.create_index("outcomes_by_act", "outcomes", ["act_seq"], unique=False)
+    op.create_index(
+        "outcomes_latest",
+        "outcomes",
+        ["model", "version"],
+        unique=False,
+        sqlite_where=sa.text("latest"),
+        postgresql_where=sa.text("latest"),
+    )
+    op.create_table(
         "payloads",
         sa.Column("seq", SEQ, autoincrement=False, nullable=False),
         sa.Column("salt", TOKEN, nullable=False),
@@ -136,6 +162,22 @@ def upgrade() -> None:
         sa.Column("champion_action", TOKEN, nullable=False),
         sa.Column("champion_risk", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("decision_seq", "version", name=op.f("shadow_results_pkey")),
+    )
+    op.create_table(
+        "tallied_blocks",
+        sa.Column("block", SEQ, autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("block", name=op.f("tallied_blocks_pkey")),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("block", SEQ, autoincrement=False, nullable=False),
+        sa.Column("model", TOKEN, nullable=False),
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("day", TOKEN, nullable=False),
+        sa.Column("risk_sum", sa.Double(), nullable=False),
+        sa.Column("counts", sa.LargeBinary(), nullable=False),
+        sa.Column("reasons", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("block", "model", "version", "day", name=op.f("tallies_pkey")),
     )
     op.create_table(
         "versions",
