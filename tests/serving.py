@@ -32,9 +32,10 @@ def eventually(condition, seconds=10):
 class Api:
     """`api.get(role, path)` and `api.post(role, path, **body)`. A role's holder is "ROLE-team"; None sends no key."""
 
-    def __init__(self, service, client):
-        self.service = service
-        self.database = service.database
+    def __init__(self, gateway, client):
+        self.application = gateway.api
+        self.service = gateway.service
+        self.database = gateway.service.database
         self.client = client
         self.url = str(client.base_url)
         self.keys = {}
@@ -92,6 +93,12 @@ class Api:
         rows = [{"application_id": id_, "applicant": it} for id_, it in zip(ids, applicants, strict=True)]
         return self.request("scorer", "POST", "/score/batch", headers, json={"applications": rows, **more})
 
+    def recorded(self):
+        """The payload of each production decision, oldest first."""
+        from app.audit.stream import stream_decisions
+
+        return [decision.payload() for chunk in stream_decisions(self.database) for decision in chunk]
+
     def command(self, role, *arguments):
         """Run `tierline ARGUMENTS` in this process. A refusal is the result's `exception`."""
         from typer.testing import CliRunner
@@ -134,7 +141,7 @@ def serving(database_url, **settings):
         try:
             eventually(lambda: server.started or not thread.is_alive(), seconds=120)
             with httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False) as client:
-                yield Api(app.service, client)
+                yield Api(app, client)
         finally:
             server.should_exit = True
             thread.join()

@@ -30,7 +30,7 @@ from tierline.scoring.model import Model
 
 USUAL_LIMIT = 100_000
 MAX_LIMIT = 500_000
-_MOST_ROWS_IN_A_THREAD = 5000
+MOST_ROWS_IN_A_THREAD = 5000
 _EXAMPLES = 20
 
 
@@ -100,7 +100,7 @@ def preview(
     if against is None:
         raise NothingToCompareWith(f"No version of {name} is live. Name one to compare with in `against` (--against).")
     job = _Job(name, number, against, search, left_out or 0)
-    if len(ids) > _MOST_ROWS_IN_A_THREAD:
+    if len(ids) > MOST_ROWS_IN_A_THREAD:
         return run_apart(_load_and_run, service.database, job)
     return _run(service.database, service.versions.load, job)
 
