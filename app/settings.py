@@ -18,7 +18,7 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     max_body_bytes: PositiveInt = 16 * 2**20
     max_upload_bytes: PositiveInt = 260 * 2**20
-    max_batch_rows: PositiveInt = 5000
+    max_batch_rows: PositiveInt = pydantic.Field(5000, le=20_000)
     max_failed_attempts: PositiveInt = 20
     stale_after_seconds: PositiveFloat = 5
     shutdown_seconds: PositiveInt = 25
