@@ -77,7 +77,7 @@ def score_file(
                 error = result["error"][rows[0]]
                 scored.first_error = error if error.startswith("line ") else f"line {lines[rows[0]]}: {error}"
             scored.rows += result.height
-            progress("Scoring rows", scored.rows, stream.source.n_rows)
+            progress("Scoring lines", *stream.source.place(lines))
     scored.actions = {action: actions[action] for action in ACTIONS if actions[action]}
     scored.refused = scored.rows - sum(scored.actions.values())
     scored.notes = stream.findings.notes

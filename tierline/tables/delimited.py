@@ -27,7 +27,7 @@ def read_delimited(request: Request, lines: Iterator[str]) -> Iterator[Chunk]:
 
 def _find_separator(request: Request, head: Sequence[str]) -> str:
     """The separator that reveals the expected names, or else gives the most lines one width."""
-    ranks = {}
+    ranks: dict[str, tuple[int, int]] = {}
     for separator in (*_SEPARATORS, " "):
         rows = []
         # The wrong separator, or the end of the sample, can leave a quote open.

@@ -26,7 +26,12 @@ class NotationWatch:
         self._looked_at: set[str] = set()
 
     def look(self, frame: pl.DataFrame) -> None:
+        shown = self._shown.keys()
+        settled = shown & {"point", "comma"} and ("order?" not in shown or shown & {"day", "month"})
         for series in frame.select(pl.col(pl.String)):
+            # Once the file has shown its notation, a glance at each chunk is enough to notice a change.
+            if settled and series.name in self._looked_at:
+                series = series.head(_LOOKED_AT_LATER)
             telling = series.filter(series.str.contains(_MAY_SHOW_NOTATION))
             if telling.is_empty():
                 continue

@@ -15,7 +15,7 @@ def read_parquet(request: Request) -> Iterator[Chunk]:
         scan = pl.scan_parquet(source.origin, glob=False, hive_partitioning=False)
         headers = scan.collect_schema().names()
         source.check_size(len(headers), MAX_COLUMNS, "columns")
-        source.n_rows = n_rows = scan.select(pl.len()).collect().item()
+        source.n_lines = n_rows = scan.select(pl.len()).collect().item()
         source.check_size(n_rows, MAX_ROWS, "rows")
         request.findings.columns = names = respell([header.strip() for header in headers], request.expected)
         kept = [pl.nth(at).alias(name) for at, name in enumerate(names) if request.keeps(name)]

@@ -87,7 +87,7 @@ class TableStream:
             self.source.check_size(n_rows * chunk.frame.width, MAX_CELLS_IN_MEMORY, "cells")
             frames.append(_compact(chunk.frame))
             lines.append(chunk.lines)
-            progress("Reading rows", n_rows, self.source.n_rows)
+            progress("Reading lines", *self.source.place(chunk.lines))
         if not n_rows:
             raise self.source.error("it has column names but no rows", "Export it again")
         frame = pl.concat(frames, how="diagonal_relaxed", rechunk=False)

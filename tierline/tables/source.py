@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal, cast
 
+import polars as pl
 from charset_normalizer import from_bytes
 
 from tierline.errors import BadTable
@@ -37,8 +38,8 @@ class Source:
             self.check_size(file.seek(0, os.SEEK_END), self.max_bytes)
         self._zipped = start.startswith(b"\x1f\x8b")
         self.format: Format = _SIGNATURES.get(start, "text")
-        self.n_rows: int | None = None
-        """Near enough for a progress bar, once reading has begun."""
+        self.n_lines = 0
+        """Or a sheet's or Parquet file's rows. It is known once reading has begun."""
 
     def error(self, cause: str, remedy: str) -> BadTable:
         return BadTable(f"Cannot read {self.name}: {cause}. {remedy}.")
@@ -52,6 +53,11 @@ class Source:
         """SHA-256 of the bytes as stored, which is what `sha256sum` prints."""
         with self._stored() as file:
             return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+
+    def place(self, lines: pl.Series) -> tuple[int, int]:
+        """How far a chunk reaches, and out of how many lines, for a progress bar."""
+        reached = lines[-1] if len(lines) else 0
+        return reached, max(reached, self.n_lines)
 
     def content(self, limit: int) -> bytes:
         with self._stored() as file:
@@ -82,14 +88,14 @@ class Source:
 
     def _survey(self) -> bytes:
         """Check the limits before any work is done, and return the first lines that show the encoding."""
-        sample, size, self.n_rows = b"", 0, 0
+        sample, size, self.n_lines = b"", 0, 0
         with self._unzipped() as file:
             while block := file.read(_BLOCK) + file.readline(_BLOCK):
                 size += len(block)
                 line_ends = block.count(b"\n") or block.count(b"\r")
-                self.n_rows += line_ends
+                self.n_lines += line_ends
                 self.check_size(size, self.max_bytes)
-                self.check_size(self.n_rows, MAX_ROWS, "rows")
+                self.check_size(self.n_lines, MAX_ROWS, "rows")
                 self.check_size(0 if line_ends else len(block), _BLOCK, "bytes on a line")
                 if not sample and not block.isascii():
                     in_utf_16 = block.startswith((b"\xff\xfe", b"\xfe\xff"))

@@ -35,7 +35,7 @@ def read_workbook(request: Request) -> Iterator[Chunk]:
             "it is not a workbook that can be opened",
             "If it is a zip archive, unzip it; if it has a password or is damaged, save it again",
         ) from None
-    source.n_rows = cells.height
+    source.n_lines = cells.height
     joined = pl.concat_str(pl.all().fill_null(""), separator=CELL_BREAK)
     return read_grid(request, enumerate(cells.select(joined).to_series() if cells.width else [], start=1))
 

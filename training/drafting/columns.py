@@ -21,7 +21,9 @@ from training.recipes.columns import Role
 _MOST_CATEGORIES = 1000
 _MOST_GROUPS = 50
 _FEW_VALUES = 12
+_FEWEST_FILLED = 10
 _AGE_BANDS = [25, 62]
+_PACKED_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
 _TELLING_VALUES = {
     "sex or gender": [{"male", "female"}, {"m", "f"}, {"man", "woman"}],
     "marital status": [{"married", "single"}, {"married", "divorced"}],
@@ -52,8 +54,12 @@ def draft_column(series: pl.Series, table: Table, kind: Kind | None = None) -> C
     filled = _filled(series)
     if filled.is_empty():
         return ColumnDraft(name, None, "It is empty.", "excluded")
+    if len(filled) < min(_FEWEST_FILLED, len(series) / 20):
+        return ColumnDraft(name, None, f"It is empty in all rows but {len(filled)}, too few to learn from.", "excluded")
     guess = Guess(kind) if kind else guess_kind(series, table.notation)
     n_values = filled.n_unique()
+    if guess.kind == "number" and n_values > 2 and filled.head(2000).cast(pl.String).str.contains(_PACKED_DATE).all():
+        guess = Guess("date")
     if guess.kind != "date" and (identifier := _as_identifier(filled, n_values, guess, len(series))):
         return identifier
     ground = names.protected_ground(name)
@@ -97,7 +103,7 @@ def _filled(series: pl.Series) -> pl.Series:
 
 def _as_identifier(filled: pl.Series, n_values: int, guess: Guess, n_rows: int) -> ColumnDraft | None:
     name, words = filled.name, names.words_of(filled.name)
-    if names.PERSONAL.search(words):
+    if names.PERSONAL.search(words) and n_values > 2:
         return ColumnDraft(name, None, "Its name suggests a detail that identifies a person.", "excluded")
     if names.ID.search(words) or names.NUMBERED.search(words):
         if n_values == len(filled) and len(filled) * 2 > n_rows:
@@ -184,9 +190,12 @@ def _protect(draft: ColumnDraft, clue: str, n_values: int) -> ColumnDraft:
 
 
 def _refine_number(draft: ColumnDraft, words: str) -> None:
+    lowest, highest = np.fmin.reduce(draft.cells), np.fmax.reduce(draft.cells)
     if codes := find_special_codes(draft.cells):
         draft.settings["special_codes"] = list(codes)
         draft.why += " The special codes are repeated values that stand apart from its range."
-    elif names.DATED.search(words) and 20_000 < np.nanmin(draft.cells) <= np.nanmax(draft.cells) < 60_000:
+    elif names.LOAN_YEAR.search(words) and 1950 < lowest <= highest < 2100:
+        draft.become("excluded", "It is a calendar year, and later applicants will come from later years.")
+    elif names.DATED.search(words) and 20_000 < lowest <= highest < 60_000:
         draft.problem = f"{draft.name} seems to hold a spreadsheet's serial numbers. To use it, format it as dates."
         draft.become("excluded", "It seems to hold dates as a spreadsheet's serial numbers.")

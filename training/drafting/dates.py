@@ -22,9 +22,10 @@ def find_origination(columns: Sequence[ColumnDraft]) -> ColumnDraft | None:
         if not names.NOT_ORIGINATION.search(names.words_of(column.name))
     ]
     if named := [column for column in dates if names.ORIGINATION.search(names.words_of(column.name))]:
-        # Of several, the latest: a date of application comes before the loan, and so may any account's opening.
-        return max(named, key=_middle).become("date", "Its name suggests the date of origination.")
+        # Of several, the earliest: the date of payment is not known on the date of application.
+        return min(named, key=_middle).become("date", "Its name suggests the date of origination.")
     if recent := [column for column in dates if _years_covered(column) <= _LONGEST_BOOK_YEARS]:
+        # Too early a guess excludes honest dates, which is safer than too late a one, which lets leaks in.
         why = "The earliest date that every loan has. CHECK that it is origination, or give init --date."
         return min(recent, key=_middle).become("date", why)
     return None

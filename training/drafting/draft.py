@@ -158,7 +158,7 @@ def _exclude_suspects(columns: Sequence[ColumnDraft], labels: Integers, originat
     known = slice(None) if (labels != NOT_KNOWN).all() else labels != NOT_KNOWN
     features = {column.name: column for column in columns if column.role == "feature"}
     candidates = [Candidate(name, column.kind or "category", column.cells[known]) for name, column in features.items()]
-    for suspect in screen(candidates, labels[known], origination and origination.cells[known]):
+    for suspect in screen(candidates, labels[known], origination.cells[known] if origination else None):
         features[suspect.column].become("excluded", LEAK_REASON + suspect.finding).problem = None
 
 

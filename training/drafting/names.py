@@ -34,8 +34,9 @@ CODED = re.compile(r"\b(code|type|category|purpose|region|branch|state|channel|p
 DATED = re.compile(r"\b(date|dt|opened|originated|issued|disbursed|booked)\b|\w d$")
 ORIGINATION = re.compile(
     r"\b(issue|issued|orig|origination|originated|disburs\w+|booked|booking|funded|funding|application|applied|app"
-    r"|approval|approved|decision|granted|vintage|loan date|loan start|contract|opened)\b"
+    r"|approval|approved|decision|granted|vintage|loan date|loan start)\b"
 )
+LOAN_YEAR = re.compile(rf"^(year|vintage|cohort)$|{ORIGINATION.pattern}.*\b(year|yr|fy)$")
 NOT_ORIGINATION = re.compile(
     r"\b(last|next|earliest|oldest|first|since|birth|dob|end|maturity|due|closed?|default|expiry|exp|updated?|snapshot"
     r"|export|report|employment|hired?|passport|document|licen[cs]e)\b"

@@ -55,7 +55,9 @@ def draft_target(series: pl.Series, meanings: Meanings, notation: Notation) -> T
         )
     counts = np.bincount(cells[~np.isnan(cells)].astype(np.int64), minlength=len(values)).tolist()
     rows = dict(sorted(zip(values, counts, strict=True), key=lambda item: -item[1]))
-    classes = dict(zip(TIERS, meanings.tiers, strict=False)) or {"bad": meanings.bad, "good": meanings.good}
+    classes = {"bad": meanings.bad, "good": meanings.good}
+    if meanings.tiers:
+        classes = dict(zip(TIERS, meanings.tiers, strict=True))
     given = _place_given(series.name, rows, {**classes, "unknown": meanings.unknown})
     draft = TargetDraft(series.name, {name: [] for name in (*classes, "unknown")})
     guesses = {
@@ -64,15 +66,15 @@ def draft_target(series: pl.Series, meanings: Meanings, notation: Notation) -> T
     undecided = [value for value, (_, why) in guesses.items() if why is None and not _BAD.search(words_of(value))]
     has_good = meanings.good or any(name == "good" for name, _ in guesses.values())
     if len(undecided) == 1 and not has_good and not meanings.tiers:
-        guesses[undecided[0]] = ("good", "the only value that is neither bad nor open")
+        guesses[undecided[0]] = ("good", "it is the only value that is neither bad nor open")
     for value, count in rows.items():
         name, why = (given[value], "as you said") if value in given else guesses[value]
         if why is None:
             draft.warnings.append(
                 f"Set aside {count:,} rows whose {series.name} is {value!r}. If their class is known, move it there."
             )
-        elif name == "bad" and value not in given:
-            draft.warnings.append(f"Counted {count:,} rows whose {series.name} is {value!r} as bad: {why}.")
+        elif value not in given and (name == "bad" or (value in undecided and len(rows) > 2)):
+            draft.warnings.append(f"Counted {count:,} rows whose {series.name} is {value!r} as {name}: {why}.")
         draft.lists[name].append(Sorted(value, count, why or "CHECK: set aside, since its class was not given"))
     if not meanings.tiers and not draft.lists["good"]:
         raise BadRecipe(

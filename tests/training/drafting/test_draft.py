@@ -46,6 +46,7 @@ def test_a_draft_gives_each_column_a_role_and_a_reason_and_loads(draft):
         "currency": pl.lit("EUR"),
         "notes": pl.format("Called about {}", "loan_id"),
         "amount again": pl.col("amount"),
+        "stray": pl.when(pl.int_range(pl.len()) == 0).then(1),
         "zip": pl.col("age") * 11,
         "x9": pl.col("sex"),
         "term": pl.format(" {} months", pl.col("age") % 2 * 24 + 36),
@@ -57,7 +58,7 @@ def test_a_draft_gives_each_column_a_role_and_a_reason_and_loads(draft):
     assert {name: column.role for name, column in recipe.columns.items()} == {
         **dict.fromkeys([*FEATURES, "term", "customer_since"], "feature"),
         **dict.fromkeys(["age", "sex", "x9"], "protected"),
-        **dict.fromkeys(["currency", "notes", "amount again", "zip"], "excluded"),
+        **dict.fromkeys(["currency", "notes", "amount again", "stray", "zip"], "excluded"),
         **{"loan_id": "id", "customer_id": "borrower", "issued": "date"},
     }
     assert (recipe.name, recipe.book.path, recipe.out_of_time) == ("My-loans", "My loans.csv", True)
@@ -121,6 +122,12 @@ def test_words_among_numbers_are_listed_or_reported(draft):
     drafted = draft(BOOK.with_columns(among("income", "Unknown"), among("amount", "lots")))
     assert drafted.recipe_file.recipe.book.missing == ("unknown",)
     assert [warning for warning in drafted.warnings if "amount ('lots') must be a number" in warning]
+
+
+def test_packed_dates_are_dates_and_a_calendar_year_is_not_scored(draft):
+    book = BOOK.with_columns(pl.col("issued").dt.strftime("%Y%m%d"), issue_year=pl.col("issued").dt.year())
+    columns = draft(book).recipe_file.recipe.columns
+    assert (columns["issued"].role, columns["issue_year"].role) == ("date", "excluded")
 
 
 def test_dates_that_cannot_be_split_fall_back_to_random(draft):

@@ -38,6 +38,7 @@ def test_honest_columns_pass_though_one_is_strong():
         ("number", np.where(BAD | (NOISE[2] < 0.4), np.nan, NOISE[3]), "missingness"),
         ("number", np.where(BAD & (NOISE[2] < 0.1), AMOUNT, 0), "value"),
         ("date", ISSUED + random.integers(30, 900, ROWS), "date"),
+        ("date", ISSUED + 3, "date"),
         ("number", REPAID, "group"),
     ],
 )
@@ -66,6 +67,11 @@ def test_a_name_counts_only_with_support_from_the_data():
 def test_a_column_that_marks_only_the_high_tier():
     tiers = np.digitize(RISK + random.normal(size=ROWS), [0, 1.5])
     assert suspects(("x", "number", (tiers == 2) + NOISE[0] / 2), labels=tiers) == {"x": "single"}
+
+
+def test_a_cut_off_that_tiers_were_assigned_by_is_no_leak():
+    tiers = np.where(RISK < -0.6, 0, random.integers(0, 3, ROWS))
+    assert suspects(("x", "date", ISSUED + 90), labels=tiers) == {"x": "date"}
 
 
 @pytest.mark.parametrize("rows", [30, 60, 200])

@@ -8,8 +8,6 @@ from tierline.arrays import Floats
 from training.drafting.leakage.evidence import Candidate, Contrast, Suspect, Truths
 from training.drafting.names import words_of
 
-# Months are often recorded as their first day, so a later day of the same month is no sign.
-_DAYS_OF_GRACE = 31
 _FEWEST_LATE = 0.02
 _AFTER_THE_DECISION = re.compile(
     r"\b(recover(y|ies|ed)|settle(ment|d)|hardship|deferral|forbearance|restructured?|repossess\w*|foreclosed"
@@ -44,9 +42,15 @@ def gives_away(column: Candidate, contrast: Contrast) -> Suspect | None:
 
 
 def dated_later(column: Candidate, origination: Floats) -> Suspect | None:
+    if column.kind != "date":
+        return None
     both = ~np.isnan(column.cells) & ~np.isnan(origination)
-    late = int((column.cells >= origination + _DAYS_OF_GRACE).sum())
-    if column.kind != "date" or not late or late < _FEWEST_LATE * both.sum():
+    days, starts = (cells[both].astype(np.int64).astype("datetime64[D]") for cells in (column.cells, origination))
+    # Where origination is recorded by the month, a later day of that month is no sign.
+    if (starts == starts.astype("datetime64[M]")).all():
+        days = days.astype("datetime64[M]")
+    late = int((days > starts).sum())
+    if not late or late < _FEWEST_LATE * both.sum():
         return None
     return Suspect(column.name, "date", f"It is dated after origination in {late / both.sum():.0%} of its rows.")
 

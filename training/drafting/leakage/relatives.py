@@ -75,4 +75,4 @@ def _robust_weights(cells: Floats, whole: Floats) -> Floats:
         weights = np.linalg.lstsq(cells[rows], whole[rows])[0]
         errors = np.abs(cells @ weights - whole)
         rows = errors <= np.quantile(errors, 0.95)
-    return weights
+    return weights.astype(np.float64)

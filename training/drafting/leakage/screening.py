@@ -46,11 +46,13 @@ def _from_data(columns: Sequence[Candidate], contrast: Contrast, found: dict[str
     _add(found, (alone.gives_away(column, contrast) for column in _others(columns, found)))
     suspects, yardsticks = together.pairs(_others(columns, found), contrast)
     _add(found, suspects)
-    if found:
-        _add(found, [relatives.remeasured(column, columns, contrast) for column in _others(columns, found)])
+    # Not for tiers, where a lender's own cut-offs make honest columns strong, and give them cliffs.
+    if found and contrast.bar == _OUTCOME_BAR:
+        others = _others(columns, found)
+        _add(found, [relatives.remeasured(column, others, contrast) for column in others])
         _add(found, [relatives.cliff(column, contrast) for column in _others(columns, found)])
-        for total in [column for column in columns if column.name in found]:
-            _add(found, relatives.parts(total, columns, yardsticks, contrast))
+    for total in [column for column in columns if column.name in found]:
+        _add(found, relatives.parts(total, columns, yardsticks, contrast))
     for _ in range(_MOST_GROUPS):
         if not (group := together.smallest_group(_others(columns, found), contrast)):
             break
