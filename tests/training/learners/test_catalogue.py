@@ -2,16 +2,19 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KNeighborsClassifier
 
-from tests.learner_samples import numeric_sample, quick_learner, small_dataset
+from tests.learner_samples import dataset_of, numeric_sample, quick_learner, small_dataset
+from tests.loan_books import loan_book
 from tierline.scoring.predictor import Predictor
 from training.export_check import check_export
+from training.fitting import fit_model
 from training.learners import LEARNER_NAMES, make_learner
-from training.learners.interface import BadLearner
+from training.learners.interface import BadLearner, Run
 from training.learners.sample import FeatureFacts, Sample
 from training.preparation.folds import prepare
 
@@ -177,3 +180,21 @@ def test_listing_the_learners_imports_none_of_their_libraries():
 def test_a_book_of_the_wrong_size_is_refused_before_the_work(name, settings, rows, message):
     with pytest.raises(BadLearner, match=message):
         make_learner(name, settings).fit(numeric_sample(np.add, rows))
+
+
+@pytest.mark.parametrize("name", ["auto", "ebm", "scorecard"])
+def test_a_tiny_book_of_barely_varying_fields_is_binned_and_exported(name):
+    row = pl.int_range(pl.len())
+    book = loan_book(60).with_columns(
+        housing=pl.when(row % 3 > 0).then(pl.lit("own")),
+        amount=pl.when(row % 2 > 0).then(5000),
+        delinquencies=pl.when(row % 4 > 0).then(-9),
+        months_employed=pl.when(row == 7).then(1e30).otherwise(0),
+        status=pl.when(row % 4 == 1).then(pl.lit("default")).otherwise(pl.lit("repaid")),
+        weight=row % 5 + 0.5,
+    )
+    dataset = dataset_of(book, columns={"weight": {"role": "weight"}})
+
+    fit = fit_model(dataset, quick_learner(name), Run())
+
+    assert np.isfinite(fit.predictor.probabilities(dataset.test.values)).all()
