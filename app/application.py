@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from importlib.metadata import version
 
@@ -12,6 +12,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from app.chores import running_chores
+from app.errors import Unavailable
 from app.features import FEATURES
 from app.scoring.routes import described
 from app.service import Service
@@ -49,7 +50,8 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     service: Service = api.state.service
     try:
         await asyncio.to_thread(service.live.catch_up)
-        await asyncio.to_thread(service.keyring.refresh)
+        with suppress(Unavailable):  # The worker then answers 503 until a chore gets through.
+            await asyncio.to_thread(service.keyring.refresh)
         with running_chores(service):
             async with service.recorder:
                 yield

@@ -17,6 +17,7 @@ from uvicorn.supervisors import Multiprocess
 from app.database.connection import Database
 from app.settings import read_settings
 from app.web.logs import log, logging_configuration
+from app.web.protocol import OnePacketProtocol
 from tierline.errors import TierlineError
 
 # Longer than proxies keep an idle connection, or one could be closed just as it is reused.
@@ -38,6 +39,7 @@ def serve(host: str, port: int, workers: int = 1, on_listening: Callable[[str], 
         factory=True,
         workers=workers,
         lifespan="on",
+        http=OnePacketProtocol,
         ws="none",
         log_config=logging_configuration(settings.log_level),
         access_log=False,
@@ -73,7 +75,12 @@ def serve(host: str, port: int, workers: int = 1, on_listening: Callable[[str], 
 def worker() -> ASGIApp:
     from app.application import create_app
 
-    app = create_app(read_settings())
+    try:
+        app = create_app(read_settings())
+    except TierlineError as problem:
+        # Not uvicorn's status for a failed start, which would end the other workers too: this one is just replaced.
+        log.error("worker not started", extra={"fields": {"cause": str(problem)}})
+        sys.exit(1)
     # What is loaded by now lives as long as the process. Frozen, it no longer lengthens the collector's pauses.
     app.service.live.catch_up()
     gc.collect()

@@ -131,9 +131,11 @@ def serving(database_url, **settings):
 
     from app.application import create_app
     from app.settings import Settings
+    from app.web.protocol import OnePacketProtocol
 
     app = create_app(Settings(database_url=database_url, **settings))
-    server = uvicorn.Server(uvicorn.Config(app, lifespan="on", ws="none", log_config=None, access_log=False))
+    config = uvicorn.Config(app, http=OnePacketProtocol, lifespan="on", ws="none", log_config=None, access_log=False)
+    server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

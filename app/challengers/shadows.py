@@ -15,8 +15,7 @@ from pydantic import Field
 from sqlalchemy import delete, func, select, text, update
 
 from app.audit.entries import DECISION
-from app.audit.pages import Search
-from app.audit.stream import Recorded, last_seq, stream_decisions
+from app.audit.stream import last_seq
 from app.audit.tables import chain_head, erasures
 from app.challengers.comparison import Comparison, Move, compare
 from app.challengers.rescoring import Verdict, rescore
@@ -31,11 +30,21 @@ from tierline.scoring.predictor import risk
 
 SECONDS_BETWEEN_TURNS = 0.1
 _SECONDS_PER_TURN = 1
-_SHARE_OF_A_CORE = 0.2
+_SHARE_OF_A_CORE = 0.15
 _ROWS_PER_COMMIT = 500
-_ROWS_BETWEEN_RESTS = 32
+_ROWS_BETWEEN_RESTS = 50
 
-# The rows go in as one JSON array: a statement for each would queue for the interpreter after every row.
+# Rows come out as one text and go in as one array. Row by row, this thread would take the interpreter from the
+# event loop and hand it back each time, which costs the champion more than the scoring does.
+_WINDOW = """FROM chain JOIN payloads USING (seq)
+    WHERE seq > :after AND seq <= :through AND kind = :kind AND model = :model
+    AND NOT EXISTS (SELECT 1 FROM erasures WHERE erasures.seq = chain.seq)"""
+_DECISIONS = {
+    "sqlite": text(f"SELECT group_concat('[' || seq || ',' || CAST(content AS TEXT) || ']', char(10)) {_WINDOW}"),
+    "postgresql": text(
+        f"SELECT string_agg('[' || seq || ',' || convert_from(content, 'UTF8') || ']', chr(10)) {_WINDOW}"
+    ),
+}
 _CELLS = ("bigint", "integer", "text", "text", "text", "float8", "text", "text", "float8")
 _INTO = f"INSERT INTO shadow_results ({', '.join(shadow_results.c.keys())}) SELECT"
 _INSERT = {
@@ -115,22 +124,25 @@ class _Pace:
 
 def _score(service: Service, name: str, number: int, after: int, through: int, pace: _Pace) -> list[tuple[Any, ...]]:
     model = service.versions.load(name, number)
+    with service.database.read() as connection:
+        window = {"model": name, "kind": DECISION, "after": after, "through": through}
+        joined = connection.scalar(_DECISIONS[connection.dialect.name], window)
+    lines = joined.split("\n") if joined else []
     results: list[tuple[Any, ...]] = []
-    for chunk in stream_decisions(service.database, Search((DECISION,), model=name), after=after, through=through):
-        for start in range(0, len(chunk), _ROWS_BETWEEN_RESTS):
-            pace.rest()
-            results += _results(model, number, chunk[start : start + _ROWS_BETWEEN_RESTS])
+    for start in range(0, len(lines), _ROWS_BETWEEN_RESTS):
+        pace.rest()
+        results += _results(model, number, lines[start : start + _ROWS_BETWEEN_RESTS])
     return results
 
 
-def _results(model: Model, number: int, decisions: Sequence[Recorded]) -> Iterator[tuple[Any, ...]]:
+def _results(model: Model, number: int, lines: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     # Under the stop switch the champion only referred, which says nothing about either version.
-    pairs = [(it, payload) for it in decisions if (payload := it.payload()) and not payload["stopped"]]
-    verdicts = rescore(model, [payload["applicant"] for _, payload in pairs])
-    for (decision, payload), verdict in zip(pairs, verdicts, strict=True):
-        champion_risk = risk(np.array([[*payload["answer"]["probabilities"].values()]])).item()
-        own = verdict if isinstance(verdict, Verdict) else (None, None, None)
-        yield decision.seq, number, decision.model, *own, decision.tier, decision.action, champion_risk
+    decisions = [(seq, payload) for seq, payload in map(orjson.loads, lines) if not payload["stopped"]]
+    verdicts = rescore(model, [payload["applicant"] for _, payload in decisions])
+    for (seq, payload), verdict in zip(decisions, verdicts, strict=True):
+        answer = payload["answer"]
+        champion = answer["tier"], answer["action"], risk(np.array([[*answer["probabilities"].values()]])).item()
+        yield seq, number, answer["model"], *(verdict if isinstance(verdict, Verdict) else (None,) * 3), *champion
 
 
 def _store(database: Database, name: str, number: int, after: int, through: int, rows: list[tuple[Any, ...]]) -> bool:

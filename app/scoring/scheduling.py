@@ -9,11 +9,13 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from app.errors import Unavailable
 from app.registry.live import Serving
 from tierline.decision import Decision
 from tierline.inputs.records import Applicant
+from tierline.scoring.model import Model
 
 _SLOW_MICROSECONDS = 1000
 _ROWS_PER_CALL = 64
@@ -31,6 +33,7 @@ class Scheduler:
 
     def __init__(self) -> None:
         self._waiting: dict[Serving, list[tuple[Applicant, asyncio.Future[Decision]]]] = {}
+        self._slow: WeakKeyDictionary[Model, bool] = WeakKeyDictionary()
         threads = min(os.cpu_count() or 1, 8)
         # Apart, so that long batches cannot hold up single applications.
         self.singles = Lane(threads, "scorer")
@@ -39,7 +42,7 @@ class Scheduler:
 
     async def decide(self, serving: Serving, applicant: Applicant) -> Decision:
         model = serving.model
-        if model.predictor.form.explaining_cost > _SLOW_MICROSECONDS:
+        if self._is_slow(model):
             # An approval has no reasons, so it need not queue behind those of other applications.
             decision = await self._screening.run(lambda: _unexplained(serving, applicant))
             if decision.action == "approve":
@@ -55,6 +58,12 @@ class Scheduler:
     def close(self) -> None:
         for lane in (self.singles, self.batches, self._screening):
             lane.close()
+
+    def _is_slow(self, model: Model) -> bool:
+        slow = self._slow.get(model)
+        if slow is None:
+            slow = self._slow[model] = model.predictor.form.explaining_cost > _SLOW_MICROSECONDS
+        return slow
 
     def _decide_waiting(self) -> None:
         serving, waiting = next(iter(self._waiting.items()))

@@ -13,6 +13,7 @@ from starlette.types import Receive
 from app.errors import Invalid, Malformed, TooLarge
 
 MAX_DEPTH = 16
+MAX_CONTAINERS = 500_000
 SMALL_BODY_BYTES = 2**20
 """The limit for one application, and for any request without a valid key."""
 
@@ -54,6 +55,9 @@ def parse_json(body: bytes) -> tuple[Any, bytes]:
 
     A number that is not finite is read as a `Decimal`, so that the field which holds it can be named and refused.
     """
+    containers = body.count(b"{") + body.count(b"[")
+    if containers > MAX_CONTAINERS:
+        raise TooLarge(f"The JSON has over the limit of {MAX_CONTAINERS:,} objects and arrays. Send less at a time.")
     try:
         document = orjson.loads(body)
         canonical = orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
@@ -64,7 +68,7 @@ def parse_json(body: bytes) -> tuple[Any, bytes]:
             return document, orjson.dumps(document, default=str, option=orjson.OPT_SORT_KEYS)
         except orjson.JSONEncodeError:
             raise MalformedJson("The JSON holds a broken Unicode character. Send valid UTF-8.") from None
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH:
+    if containers > MAX_DEPTH:
         _check_depth(document)
     # orjson keeps the last of two equal keys. The one that it drops takes a colon along, unless an escape hides that.
     if canonical.count(b":") != body.count(b":") or b"\\u003" in body:

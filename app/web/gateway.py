@@ -6,7 +6,7 @@ them. A request is logged by its route's template, since a URL can hold an appli
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from fastapi import FastAPI
 from starlette.exceptions import HTTPException
@@ -24,6 +24,7 @@ from app.web.problems import refuse
 _JSON = (b"content-type", b"application/json")
 _REPLAYED = (b"idempotent-replayed", b"true")
 _PRIVATE = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
+_PIECE_BYTES = 2**18
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
 
@@ -81,7 +82,7 @@ class Gateway:
 
     async def _delegate(self, scope: Scope, receive: Receive, send: Send) -> int:
         try:
-            unread = [{"type": "http.request", "body": await self._checked_body(scope, receive)}]
+            unread = _in_pieces(await self._checked_body(scope, receive))
         except ClientDisconnect:
             raise
         except Exception as error:
@@ -89,7 +90,7 @@ class Gateway:
         status, finished = 500, False
 
         async def receive_again() -> Message:
-            return unread.pop() if unread else await receive()
+            return next(unread, None) or await receive()
 
         async def send_and_note(message: Message) -> None:
             nonlocal status, finished
@@ -134,6 +135,13 @@ class Gateway:
         actor = await self.service.keyring.authenticate(key.strip() if scheme.lower() == "bearer" else "", address)
         scope["actor"] = actor
         return actor
+
+
+def _in_pieces(body: bytes) -> Iterator[Message]:
+    """An upload is parsed on the event loop, which one large piece would hold up."""
+    for start in range(0, len(body) or 1, _PIECE_BYTES):
+        end = start + _PIECE_BYTES
+        yield {"type": "http.request", "body": body[start:end], "more_body": end < len(body)}
 
 
 async def _send_refusal(error: Exception, scope: Scope, receive: Receive, send: Send) -> int:

@@ -57,7 +57,7 @@ def rotate(
     from app.keys.issuing import rotate_key
 
     with _database() as database:
-        _hand_over(rotate_key(database, database_operator(), key_id, reason, grace_hours), database)
+        _hand_over(rotate_key(database, database_operator(), key_id, _stated(reason), grace_hours), database)
 
 
 @app.command()
@@ -66,8 +66,14 @@ def revoke(key_id: KeyId, reason: Reason) -> None:
     from app.keys.issuing import revoke_key
 
     with _database() as database:
-        key = revoke_key(database, database_operator(), key_id, reason)
+        key = revoke_key(database, database_operator(), key_id, _stated(reason))
     typer.echo(f"Revoked the {key.role} key {key.id} of {key.holder}.")
+
+
+def _stated(reason: str) -> str:
+    if not reason.strip():
+        raise typer.BadParameter("say why; it goes on the audit chain.", param_hint="--reason")
+    return reason.strip()
 
 
 def _database(*, create: bool = False) -> Database:

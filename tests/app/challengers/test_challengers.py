@@ -78,6 +78,18 @@ def test_shadow_results_are_erased_with_their_decision_even_while_being_scored(l
         assert connection.scalar(select(func.count()).select_from(shadow_results)) == 1
 
 
+def test_a_shadow_that_is_behind_skips_what_was_erased_or_stopped(live, monkeypatch):
+    start_shadow(live, STRICTER)
+    monkeypatch.setattr(shadows, "last_seq", lambda connection: 0)
+    live.score_batch([LOW] * 2)
+    erase(live, "A-0")
+    live.post("admin", "/models/handmade/stop", reason="Outage")
+    live.score()
+    monkeypatch.undo()
+
+    assert caught_up(live)["compared"] == 1
+
+
 @ONLY_SQLITE
 def test_promotion_ends_a_shadow(live):
     start_shadow(live, STRICTER)
