@@ -27,7 +27,8 @@ def wrapper(
     output: Output,
     quick: Quick = False,
     paper_tables: Annotated[
-        bool, typer.Option("--paper-tables", help="Try the transforms only for the six learners that the paper does.")
+        bool,
+        typer.Option("--paper-tables", help="Try the transforms only for the paper's six learners, on three splits."),
     ] = False,
     no_budgets: Annotated[
         bool,

@@ -33,6 +33,8 @@ TRANSFORMS: dict[Transform, str] = {
 }
 FOLDS = 10
 TEST_SHARE = 0.1
+# The paper speaks of three splits in its method, and of five in its results.
+_RANKING_SPLITS = 3
 _QUICK_TO_RANK = ("logistic", "knn")
 
 
@@ -83,7 +85,7 @@ class Cell(Document):
 class Scope:
     quick: bool = False
     paper_tables: bool = False
-    """Whether to transform only for the six learners that the paper ranks the transforms for."""
+    """Whether to transform only for the six learners that the paper ranks the transforms for, on three splits."""
     budgets: bool = True
 
     @property
@@ -110,11 +112,14 @@ class Scope:
 
 def plan_cells(scope: Scope, entrants: Mapping[str, Entrant], checksums: Mapping[str, str]) -> Iterator[Cell]:
     """The cells of the paper's tables come first: its benchmark, then its ranking of transforms."""
-    pairs: list[tuple[str, Transform]] = [(name, "none") for name in entrants]
-    for ranked in (True,) if scope.quick or scope.paper_tables else (True, False):
-        names = [name for name, entrant in entrants.items() if entrant.ranks_transforms == ranked]
-        pairs += product(names, list(TRANSFORMS)[1:])
-    for (name, transform), book, seed in product(pairs, BOOKS, scope.seeds):
+    transforms = list(TRANSFORMS)[1:]
+    ranked = [name for name, entrant in entrants.items() if entrant.ranks_transforms]
+    places: list[tuple[int, str, Transform, str]]
+    places = [(seed, name, "none", book) for name, book, seed in product(entrants, BOOKS, scope.seeds)]
+    places += product(scope.seeds[:_RANKING_SPLITS], ranked, transforms, BOOKS)
+    if not (scope.quick or scope.paper_tables):
+        places += product(scope.seeds, entrants, transforms, BOOKS)
+    for seed, name, transform, book in dict.fromkeys(places):
         yield Cell(
             book=book,
             checksum=checksums[book],

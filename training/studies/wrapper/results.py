@@ -28,17 +28,21 @@ class Results:
             for mode in MODES:
                 gathered[cell.book, cell.learner, cell.transform, mode].append(found.modes[mode])
         self.splits: dict[tuple[str, str, str, Mode], list[Outcome]] = dict(gathered)
-        """By book, learner, transform and mode: an outcome for each seed."""
+        """By book, learner, transform and mode: an outcome for each seed, from the first."""
         transformed = {cell.learner for cell in cells if cell.transform != "none"}
         self.transformed = [learner for learner in entrants if learner in transformed]
+        self.transformed_splits = len({cell.seed for cell in cells if cell.transform != "none"})
 
-    def estimate(self, book: str, learner: str, transform: str, mode: Mode, metric: str) -> Estimate:
-        return over_splits([outcome.metrics[metric] for outcome in self.splits[book, learner, transform, mode]])
+    def estimate(
+        self, book: str, learner: str, transform: str, mode: Mode, metric: str, splits: int | None = None
+    ) -> Estimate:
+        return over_splits([it.metrics[metric] for it in self.splits[book, learner, transform, mode][:splits]])
 
     def ranks(self, blocks: Sequence[Sequence[tuple[str, str, str, Mode]]]) -> Floats:
-        """Each block lists the same rivals. They are ranked within it on each criterion, and the ranks averaged."""
+        """Each block lists the same rivals. They are ranked on each criterion, over the splits that all have."""
+        shared = min(len(self.splits[rival]) for block in blocks for rival in block)
         means = [
-            [np.mean([outcome.metrics[criterion] for outcome in self.splits[rival]]) for rival in block]
+            [np.mean([outcome.metrics[criterion] for outcome in self.splits[rival][:shared]]) for rival in block]
             for block in blocks
             for criterion in CRITERIA
         ]
