@@ -69,6 +69,14 @@ def upgrade() -> None:
         "chain_head", sa.Column("seq", SEQ, nullable=False), sa.Column("hash", sa.LargeBinary(), nullable=False)
     )
     op.create_table(
+        "console_sessions",
+        sa.Column("digest", TOKEN, nullable=False),
+        sa.Column("key_id", TOKEN, nullable=False),
+        sa.Column("began_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("console_sessions_pkey")),
+    )
+    op.create_table(
         "erasures",
         sa.Column("seq", SEQ, autoincrement=False, nullable=False),
         sa.Column("erased_by", SEQ, nullable=False),
@@ -117,14 +125,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("decision_seq", "act_seq", name=op.f("outcomes_pkey")),
     )
     op.create_index("outcomes_by_act", "outcomes", ["act_seq"], unique=False)
-    op.create_index(
-        "outcomes_latest",
-        "outcomes",
-        ["model", "version"],
-        unique=False,
-        sqlite_where=sa.text("latest"),
-        postgresql_where=sa.text("latest"),
-    )
+    op.create_index("outcomes_by_version", "outcomes", ["model", "version", "latest", "facts"], unique=False)
     op.create_table(
         "payloads",
         sa.Column("seq", SEQ, autoincrement=False, nullable=False),
