@@ -23,6 +23,7 @@ class Settings(BaseSettings):
     stale_after_seconds: PositiveFloat = 5
     shutdown_seconds: PositiveInt = 25
     retention_months: PositiveInt = 25
+    outcome_window_months: Annotated[int, pydantic.Field(ge=1, le=480)] | None = None
     trusted_proxies: str = ""
 
 

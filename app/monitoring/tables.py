@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Boolean, Column, Connection, Double, Index, Integer, LargeBinary, Table, delete, text
+from sqlalchemy import Boolean, Column, Connection, Double, Index, Integer, LargeBinary, Table, delete
 
 from app.database.schema import Seq, Token, decision_column, metadata
 
@@ -22,7 +22,7 @@ outcomes = Table(
     # Packed (see `outcomes/facts.py`), so that one statement hands a report all of a version's loans as an array.
     Column("facts", LargeBinary, nullable=False),
     Index("outcomes_by_act", "act_seq"),
-    Index("outcomes_latest", "model", "version", sqlite_where=text("latest"), postgresql_where=text("latest")),
+    Index("outcomes_by_version", "model", "version", "latest", "facts"),
 )
 
 # The salted digest of each outcome that an act loaded. They outlive erasure, and the act holds their hash.

@@ -1,0 +1,82 @@
+"""Decide which loans can be judged yet.
+
+Defaults come to light early and repayments late, so judging each loan as it closes would overstate risk, and taking
+open loans for good ones would understate it. A month's bookings therefore count together, or not at all.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+
+from app.database.connection import Database
+from app.monitoring.outcomes.facts import BAD, NOT_BOOKED, OPEN, Loans, read_loans
+from app.monitoring.periods import months_of
+from app.registry.tables import versions
+from tierline.arrays import Integers
+
+YOUNGEST_MONTHS = 12
+"""Without a window. A younger cohort with no open loan is more likely a file that left them out."""
+MOST_UNRESOLVED = 0.02
+"""A few stragglers must not hold a cohort back for ever. They are left out themselves."""
+FOR_GOOD = 10_000
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Judged:
+    """An entry for each of `loans`. Months on book are whole calendar months after the month of booking."""
+
+    loans: Loans
+    cohort: Integers
+    """The month of booking, counted from 1970."""
+    known_for: Integers
+    """The months on book up to which its status is known."""
+    bad_after: Integers
+    """The months on book at its default, or `FOR_GOOD`."""
+    age: Integers
+    """Its months on book at the latest date of any outcome."""
+    mature: Mask
+    bad: Mask
+
+    def where(self, chosen: Mask) -> Self:
+        return self if chosen.all() else type(self)(*(member[chosen] for member in vars(self).values()))
+
+
+def judge(loans: Loans, window: int | None) -> Judged:
+    """With a `window`, a loan is bad if it defaulted within that many months, and otherwise good."""
+    status, cohort = loans["status"], months_of(loans["booked"])
+    reported_for = months_of(loans["as_of"] + 1) - 1 - cohort
+    age = (reported_for + cohort).max(initial=-FOR_GOOD) - cohort
+    known_for = np.where(status == OPEN, reported_for, FOR_GOOD)
+    bad_after = np.where(status == BAD, months_of(loans["defaulted"]) - cohort, FOR_GOOD)
+    booked = status != NOT_BOOKED
+    resolved = known_for >= (window or FOR_GOOD)
+    places = cohort - cohort.min(initial=FOR_GOOD)
+    settled = np.bincount(places, booked & ~resolved) <= MOST_UNRESOLVED * np.bincount(places, booked)
+    old_enough = (age >= (window or YOUNGEST_MONTHS)) | loans["matured"]
+    # A default with no date may have come within the window, so it is never taken for a good loan.
+    bad = (status == BAD) & ((bad_after <= (window or FOR_GOOD)) | ~loans["default_dated"])
+    return Judged(loans, cohort, known_for, bad_after, age, booked & resolved & settled[places] & old_enough, bad)
+
+
+def judge_version(database: Database, name: str, number: int, window: int | None) -> Judged:
+    with database.read() as connection:
+        loans = read_loans(connection, name, number)
+    return judge(loans, window)
+
+
+def settled_outcomes(database: Database, name: str, window: int | None = None) -> dict[int, Literal["good", "bad"]]:
+    """A model's mature loans, by their decision's sequence number."""
+    with database.read() as connection:
+        numbers = connection.scalars(select(versions.c.number).where(versions.c.model == name)).all()
+    found: dict[int, Literal["good", "bad"]] = {}
+    for number in numbers:
+        judged = judge_version(database, name, number, window)
+        seqs = judged.loans["seq"]
+        found |= dict.fromkeys(seqs[judged.mature & ~judged.bad].tolist(), "good")
+        found |= dict.fromkeys(seqs[judged.mature & judged.bad].tolist(), "bad")
+    return found
