@@ -72,8 +72,10 @@ POSTGRESQL = (
             "payloads": "UPDATE",
         }.items()
     ),
+    # Its plan is made once, perhaps while there are few erasures.
     f"""
-    CREATE FUNCTION require_erasure() RETURNS trigger LANGUAGE plpgsql AS $$
+    CREATE FUNCTION require_erasure() RETURNS trigger
+    LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
     BEGIN
         IF NOT EXISTS (SELECT FROM erasures WHERE seq = OLD.seq) THEN
             RAISE integrity_constraint_violation USING MESSAGE = {_UNERASED};

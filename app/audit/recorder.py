@@ -81,7 +81,8 @@ class Recorder:
         writer = Writer(self._database)
         running = True
         while running:
-            group, rows = [], 0
+            group: list[_Waiter] = []
+            rows = 0
             while not group or (rows < _ROWS_PER_GROUP and not self._queue.empty()):
                 if (waiter := self._queue.get()) is None:
                     running = False

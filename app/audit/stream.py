@@ -82,7 +82,7 @@ def stream_rows(
             bounds = select(func.min(chain.c.seq + 0), func.max(chain.c.seq + 0))
             first, last = connection.execute(bounds.where(chain.c.id >= low, chain.c.id < high)).one()
             after, end = max(after, (first or 1) - 1), min(end, last or 0)
-    query = query.where(*search_conditions(search)).order_by(chain.c.seq)
+    query = query.where(*search_conditions(search)).order_by(chain.c.seq).execution_options(binary=True)
     while after < end:
         stop = min(after + chunk_rows, end)
         with database.read() as connection:

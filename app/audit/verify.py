@@ -13,24 +13,29 @@ from app.audit.apart import run_apart
 from app.audit.checkpoints import Checkpoint
 from app.audit.entries import COLUMNS, ERASURE, FORMAT, GENESIS, link, salted
 from app.audit.stored_versions import find_altered_version
-from app.audit.stream import WITH_PAYLOADS
 from app.audit.tables import chain, chain_head, erasures, payloads
 from app.database.connection import Database
+from app.database.schema import Seq
 from app.keys.roles import Actor, Role
 from tierline.progress import Progress, silent
 
 _CHUNK_ROWS = 2000
 _N_COLUMNS = len(COLUMNS)
 _PAYLOAD = ("salt", "application_key", "retry_key", "content")
+_WINDOW = bindparam("first", type_=Seq), bindparam("last", type_=Seq)
 _ROWS = (
     select(
         *(chain.c[name] for name in (*COLUMNS, "seq", "hash", "body")),
         *(payloads.c[name] for name in _PAYLOAD),
         erasures.c.erased_by,
     )
-    .select_from(WITH_PAYLOADS)
-    .where(chain.c.seq.between(bindparam("first"), bindparam("last")))
+    .select_from(chain)
+    # PostgreSQL does not carry a range across a join. Told of it, it reads the payloads in one sweep.
+    .outerjoin(payloads, (payloads.c.seq == chain.c.seq) & payloads.c.seq.between(*_WINDOW))
+    .outerjoin(erasures, (erasures.c.seq == chain.c.seq) & erasures.c.seq.between(*_WINDOW))
+    .where(chain.c.seq.between(*_WINDOW))
     .order_by(chain.c.seq)
+    .execution_options(binary=True)
 )
 
 

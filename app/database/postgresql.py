@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import URL, Engine, create_engine, event
 
 _STATEMENT_SECONDS = 60
+_BINARY = 1
 
 
 def postgresql_engine(url: URL, timeout: float, **pool: int | float) -> Engine:
@@ -34,9 +35,17 @@ def postgresql_engine(url: URL, timeout: float, **pool: int | float) -> Engine:
             f"SET lock_timeout = {round(timeout * 1000)}; SET statement_timeout = '{_STATEMENT_SECONDS}s';"
             f"SET idle_in_transaction_session_timeout = '{_STATEMENT_SECONDS}s'; SET TIME ZONE 'UTC'; SET jit = off;"
             "SET default_transaction_isolation = 'read committed';"
+            # A plan that was kept from when a table was small would scan it once it is large.
+            "SET plan_cache_mode = force_custom_plan;"
             # Stricter settings, which also wait for a standby, are left as they are.
             "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
         )
         connection.commit()
+
+    @event.listens_for(engine, "before_cursor_execute", named=True)
+    def choose_format(cursor: Any, context: Any, **_: object) -> None:
+        # With `execution_options(binary=True)`, bytes come as they are and not in hexadecimal.
+        if context is not None and context.execution_options.get("binary"):
+            cursor.format = _BINARY
 
     return engine

@@ -45,7 +45,7 @@ def may_see(actor: Actor, kind: str, holder: str) -> bool:
 
 def visible_payloads(service: Service, actor: Actor, decisions: Sequence[Recorded]) -> list[dict[str, Any]]:
     """Each payload, less what the actor may not see, and with the names of any `withheld` fields."""
-    payloads = [decision.payload() | {"withheld": []} for decision in decisions]
+    payloads: list[dict[str, Any]] = [decision.payload() | {"withheld": []} for decision in decisions]
     if actor.role is Role.UNDERWRITER:
         screen = cache(partial(_screen, service))
         for decision, payload in zip(decisions, payloads, strict=True):

@@ -21,6 +21,8 @@ from tierline.decision import MAX_REASONS
 from tierline.documents import Document
 from tierline.policy.document import Terms, Text
 
+_REVIEWS_READ = 1000
+
 
 class AlreadyReviewed(Conflict):
     pass
@@ -106,17 +108,21 @@ def list_reviews(service: Service, actor: Actor, *, after: int = 0, limit: int =
     query = select(chain.c.seq, reviewed.c.seq).join(reviewed, reviewed.c.id == chain.c.subject)
     if actor.role is Role.SCORER:
         query = query.where(reviewed.c.holder == actor.holder)
-    query = query.where(chain.c.subject.is_not(None), chain.c.seq > after).order_by(chain.c.seq).limit(limit)
+    # A kind at a time, so that each query reads its index in order.
+    later = [(chain.c.kind == kind) & chain.c.subject.is_not(None) & (chain.c.seq > after) for kind in REVIEW_KINDS]
     with service.database.read() as connection:
-        # A kind at a time, so that each query reads its index in order.
-        found = [tuple(row) for kind in REVIEW_KINDS for row in connection.execute(query.where(chain.c.kind == kind))]
-        pairs = sorted(found)[:limit]
+        head = last_seq(connection)
+        # A caller with few applications would otherwise have every other caller's reviews read in one request.
+        stops = select(chain.c.seq).order_by(chain.c.seq).offset(_REVIEWS_READ).limit(1)
+        end = min(connection.scalar(stops.where(these)) or head for these in later)
+        query = query.where(chain.c.seq <= end).order_by(chain.c.seq).limit(limit)
+        pairs = sorted(tuple(row) for these in later for row in connection.execute(query.where(these)))[:limit]
         rows = {row.seq: row for row in decisions_at(connection, {seq for pair in pairs for seq in pair})}
-        cursor = pairs[-1][0] if len(pairs) == limit else max(after, last_seq(connection))
+    cursor = pairs[-1][0] if len(pairs) == limit else max(after, end)
     payloads = visible_payloads(service, actor, [rows[decision] for _, decision in pairs])
     reviews = [
         show_review(actor, rows[review], payload)
         for (review, decision), payload in zip(pairs, payloads, strict=True)
         if rows[review].content and rows[decision].content
     ]
-    return ReviewPage(reviews=reviews, next=cursor)
+    return ReviewPage(reviews=reviews, next=cursor, more=cursor < head)

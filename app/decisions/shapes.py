@@ -68,3 +68,4 @@ class DecisionPage(BaseModel):
 class ReviewPage(BaseModel):
     reviews: list[Review]
     next: int = Field(description="Pass it as `after` to get later reviews, now or when there are more.")
+    more: bool = Field(description="Ask again at once: this page did not reach the end, even if it is empty.")

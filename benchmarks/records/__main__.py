@@ -102,8 +102,9 @@ def time_pages(address: str, keys: dict[Role, str], answer: dict[str, Any]) -> b
         "the referral queue": [("/referrals", {})],
         "the feed of reviews": [("/reviews", {}), ("/reviews", {"after": 500_000})],
     }
-    with _client(address, keys[Role.UNDERWRITER]) as client:
+    with _client(address, keys[Role.UNDERWRITER]) as client, _client(address, keys[Role.SCORER]) as caller:
         worst = {name: max(_median_ms(client, *request) for request in requests) for name, requests in jobs.items()}
+        worst["the feed, for a caller with no reviews"] = _median_ms(caller, "/reviews", {})
         for name, milliseconds in {**worst, "override rates, all time": _median_ms(client, "/overrides", {})}.items():
             print(f"  {name}: {milliseconds:.1f} ms")
     return max(worst.values()) < SLOWEST_PAGE_MS

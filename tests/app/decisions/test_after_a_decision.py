@@ -10,13 +10,15 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from app.audit.entries import seal
+from app.audit.stamps import new_stamp
 from app.audit.tables import payloads
 from app.audit.verify import verify
 from app.keys.issuing import create_key
 from app.keys.roles import Role, database_operator
 from tests import handmade
 from tests.handmade import applicant
-from tests.ledger import tamper
+from tests.ledger import made_up_decision, store, tamper
 from tests.serving import ONLY_SQLITE, refused, succeeded
 from tierline.bundle.archive import pack_bundle
 from tierline.scoring.plan import Plan
@@ -161,6 +163,19 @@ def test_reviews_are_appended_and_reach_the_calling_system(api):
     assert polled["reviews"] == [first | {"note": None}]
     assert succeeded(api.get("scorer", "/reviews", after=polled["next"]))["reviews"] == [second | {"note": None}]
     assert verify(api.database).intact
+
+
+def test_the_feed_reaches_a_rare_callers_review_behind_many_others(api):
+    decision, others = decide(api, "refer"), [made_up_decision() for _ in range(1100)]
+    columns = ("review", "desk", "cards", 1, "low", "approve")
+    store(api.database, others + [seal(new_stamp(), *columns, other.id, personal={}) for other in others])
+    succeeded(review(api, decision, "approve"))
+
+    first = succeeded(api.get("scorer", "/reviews"))
+    second = succeeded(api.get("scorer", "/reviews", after=first["next"]))
+
+    assert (first["reviews"], first["more"], second["more"]) == ([], True, False)
+    assert [found["decision_id"] for found in second["reviews"]] == [decision]
 
 
 def test_override_rates_count_each_decisions_last_review(api):
