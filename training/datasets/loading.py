@@ -57,7 +57,9 @@ def _assemble(recipe: Recipe, table: Table, file: str, progress: Progress) -> Da
     dates = _cells_with_role(recipe, table, "date", usable)
     groups, notes = _groups(recipe, table.frame, usable)
     kept = np.flatnonzero(usable)
-    sides = split_rows(recipe, labels[kept], *(None if it is None else it[kept] for it in (groups, dates)))
+    sides = split_rows(
+        recipe, labels[kept], None if groups is None else groups[kept], None if dates is None else dates[kept]
+    )
     sides = replace(sides, training=kept[sides.training], test=kept[sides.test])
 
     schema, values, protected = _read_fields(recipe, table, sides, usable, progress)

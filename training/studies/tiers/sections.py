@@ -133,7 +133,8 @@ def _results(findings: Findings) -> Section:
             figures.high_tier_roc(book.title, scores),
             Charts([figures.confusion(f"{book.title}, {learner}", it) for learner, it in scores.items()]),
         ]
-    by_tier, counts = [], []
+    by_tier: list[list[Value]] = []
+    counts: list[list[Value]] = []
     for book, learner, result in findings.each_controlled():
         for tier, predicted in zip(TIERS, result.uncalibrated.confusion, strict=True):
             keys = (f"precision_{tier}", f"recall_{tier}", f"f1_{tier}")
