@@ -17,6 +17,7 @@ from app.audit.tables import chain, chain_head, erasures, payloads
 from app.database.connection import Database
 from app.database.schema import Seq
 from app.keys.roles import Actor, Role
+from app.monitoring.outcomes.seals import find_altered_outcome
 from tierline.progress import Progress, silent
 
 _CHUNK_ROWS = 2000
@@ -59,8 +60,8 @@ def verify(database: Database, checkpoints: Sequence[Checkpoint] = (), progress:
     fault = None
     try:
         walk.to_the_head(progress)
-        progress("Checking stored bundles and policies")
-        if altered := find_altered_version(database):
+        progress("Checking stored bundles, policies and outcomes")
+        if altered := find_altered_version(database) or find_altered_outcome(database):
             fault = _Fault(*altered)
     except _Fault as found:
         fault = found

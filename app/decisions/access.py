@@ -47,14 +47,14 @@ def visible_payloads(service: Service, actor: Actor, decisions: Sequence[Recorde
     """Each payload, less what the actor may not see, and with the names of any `withheld` fields."""
     payloads: list[dict[str, Any]] = [decision.payload() | {"withheld": []} for decision in decisions]
     if actor.role is Role.UNDERWRITER:
-        screen = cache(partial(_screen, service))
+        screen = cache(partial(screen_for, service))
         for decision, payload in zip(decisions, payloads, strict=True):
             if decision.content is not None:
                 screen(decision.model, decision.version).apply(payload)
     return payloads
 
 
-class _Screen(NamedTuple):
+class Screen(NamedTuple):
     # Listing what is allowed also hides fields that were kept for another version, which may protect them.
     allowed_fields: set[str]
     hidden_factors: set[str]
@@ -71,15 +71,15 @@ class _Screen(NamedTuple):
             ]
 
 
-def _screen(service: Service, name: str, number: int) -> _Screen:
+def screen_for(service: Service, name: str, number: int) -> Screen:
     with service.database.read() as connection:
         inputs = find_version(connection, name, number).inputs
     allowed = {field["name"] for field in inputs if not field["protected"]}
     factors = {field["name"] for field in inputs if field["protected"] and field["scored"]}
     if not factors:
-        return _Screen(allowed, factors, set())
+        return Screen(allowed, factors, set())
     model = service.versions.load(name, number)
     for derived in model.schema.derived:
         if factors.intersection(derived.sources):
             factors.add(derived.name)
-    return _Screen(allowed, factors, {model.policy.reasons.get(factor, Wording()).code or factor for factor in factors})
+    return Screen(allowed, factors, {model.policy.reasons.get(factor, Wording()).code or factor for factor in factors})

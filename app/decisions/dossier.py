@@ -12,6 +12,8 @@ from app.decisions.replay import Replay, replay_one
 from app.decisions.shapes import DecisionDetail
 from app.decisions.statement import write_statement
 from app.keys.roles import Actor, Role
+from app.monitoring.outcomes.history import outcome_history
+from app.monitoring.outcomes.shapes import RecordedOutcome
 from app.registry.records import Step, history
 from app.service import Service
 from tierline.bundle.evidence import TrainingData
@@ -40,6 +42,7 @@ class Dossier(BaseModel):
     contributions: dict[str, float] = Field(
         description="Each factor's contribution less the average applicant's, worst first. Positive is adverse."
     )
+    outcomes: list[RecordedOutcome] = Field(description="What became of the loan, with any corrections.")
     replay: Replay
     statement: str | None
     proof: ChainProof
@@ -52,6 +55,7 @@ def export_decision(service: Service, actor: Actor, decision_id: str, reason: st
     with service.database.read() as connection:
         recorded = find_decision(connection, actor, decision_id)
         proof = prove(connection, [decision.seq, *(review.seq for review in decision.reviews)])
+        outcomes = outcome_history(connection, decision.seq)
         # An act on the whole model, such as the stop switch, may name no version.
         acts = [act for act in history(connection, decision.model) if act.version in (decision.version, None)]
     registration = next(act for act in acts if act.kind == Step.REGISTERED)
@@ -86,6 +90,7 @@ def export_decision(service: Service, actor: Actor, decision_id: str, reason: st
         ),
         rules_fired=[rule for rule in model.policy.rules if rule.code in decision.rules],
         contributions=dict(sorted(contributions.items(), key=lambda item: -item[1])),
+        outcomes=outcomes,
         replay=replay,
         statement=statement,
         proof=proof,

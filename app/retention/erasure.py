@@ -19,6 +19,7 @@ from app.database.connection import Database
 from app.database.schema import columns_erased_with_decisions
 from app.errors import Conflict, Invalid, NotFound, Unavailable
 from app.keys.roles import Actor, Role
+from app.monitoring.tables import forget_tallies
 from app.retention.holds import Hold, OnHold, UnknownApplication, held_keys, holds_in_force
 
 MOST_ROWS_PER_PURGE = 100_000
@@ -155,6 +156,7 @@ def _erase_rows(connection: Connection, actor: Actor, reason: str, rows: Sequenc
     connection.execute(insert(erasures).from_select(["seq", "erased_by"], chosen))
     for column in columns_erased_with_decisions():
         connection.execute(delete(column.table).where(column.in_(seqs)))
+    forget_tallies(connection, seqs)
     if connection.dialect.name != "sqlite":
         connection.execute(delete(payloads).where(payloads.c.seq.in_(seqs)))
         return

@@ -13,13 +13,13 @@ from app.audit.stamps import new_stamp
 from app.audit.stream import stream_decisions
 from app.audit.tables import open_referrals
 from app.audit.verify import verify
+from app.challengers.tables import shadow_results
 from app.database.connection import Database
 from app.errors import Forbidden, Gone, Unavailable
 from app.keys.roles import Actor, Role
 from app.retention import erasure
 from app.retention.erasure import WithinRetention, purge, retention_start, retention_status
 from app.retention.holds import OnHold, UnknownApplication, place_hold, release_hold
-from app.scoring.tables import shadow_results
 from tests.ledger import made_up_decision, store
 
 ADMIN = Actor("records", Role.ADMIN)
