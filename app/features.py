@@ -6,6 +6,9 @@ from app.challengers.shadows import SECONDS_BETWEEN_TURNS, run_shadows
 from app.decisions import routes as decisions
 from app.freshness import SECONDS_BETWEEN_READS
 from app.keys import routes as keys
+from app.monitoring import blocks
+from app.monitoring import routes as monitoring
+from app.monitoring.watch import open_alerts
 from app.registry import routes as registry
 from app.registry.catalogue import overdue_review
 from app.registry.gauges import registry_gauges
@@ -20,6 +23,7 @@ FEATURES = Features(
         scoring.router,
         challengers.router,
         decisions.router,
+        monitoring.router,
         audit.router,
         retention.router,
         keys.router,
@@ -29,11 +33,13 @@ FEATURES = Features(
         Chore("keys", SECONDS_BETWEEN_READS, lambda service: service.keyring.refresh()),
         Chore("live versions", SECONDS_BETWEEN_READS, lambda service: service.live.refresh()),
         Chore("shadows", SECONDS_BETWEEN_TURNS, run_shadows),
+        Chore("tallies", blocks.SECONDS_BETWEEN_TURNS, blocks.keep_tallies),
     ],
     gauges=[
         registry_gauges,
     ],
     alerts=[
         lambda service, name: overdue_review(service.database, name),
+        open_alerts,
     ],
 )

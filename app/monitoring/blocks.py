@@ -66,7 +66,7 @@ def daily_tallies(service: Service, name: str, number: int, *, patient: bool = T
     for row in stored:
         reasons = Counter({(code, field, first): rows for code, field, first, rows in orjson.loads(row.reasons)})
         days[row.day] += Tally(np.frombuffer(row.counts, _STORED_COUNT), row.risk_sum, reasons)
-    fresh = [_tally_block(database, load, block) for block in missing if patient or len(missing) <= _NEWEST_BLOCKS]
+    fresh = [tally_block(database, load, block) for block in missing if patient or len(missing) <= _NEWEST_BLOCKS]
     fresh.append(_count_rows(database, load, (head + 1) // BLOCK_ROWS * BLOCK_ROWS, head))
     for counted in fresh:
         for (*version, day), tally in counted.items():
@@ -80,7 +80,7 @@ def catch_up(database: Database) -> None:
     with database.read() as connection:
         missing = _untallied(connection)
     for block in missing:
-        _tally_block(database, load, block)
+        tally_block(database, load, block)
 
 
 def keep_tallies(service: Service) -> None:
@@ -93,7 +93,7 @@ def keep_tallies(service: Service) -> None:
             return
         used = time.thread_time()
         # The newest, which alerts are about, and at random, so that workers seldom count the same one.
-        _tally_block(database, service.versions.load, random.choice(missing[-_NEWEST_BLOCKS:]))
+        tally_block(database, service.versions.load, random.choice(missing[-_NEWEST_BLOCKS:]))
         used = time.thread_time() - used
         time.sleep(min(used, SECONDS_BETWEEN_TURNS))
         with database.read() as connection:
@@ -115,7 +115,7 @@ def _untallied(connection: Connection) -> list[int]:
     return sorted(set(range(full)).difference(orjson.loads(f"[{done or ''}]")))
 
 
-def _tally_block(database: Database, load: Loader, block: int) -> dict[Key, Tally]:
+def tally_block(database: Database, load: Loader, block: int) -> dict[Key, Tally]:
     first, last = block * BLOCK_ROWS, (block + 1) * BLOCK_ROWS - 1
     state = select(
         select(func.count()).where(erasures.c.seq.between(first, last)).scalar_subquery(),

@@ -28,14 +28,16 @@ from tierline.stats.estimate import Drift
 from tierline.stats.groups import group_names, reference_group
 from tierline.stats.rates import rate, rate_ratio
 
+_LOOKS = 30
+
 
 class Traffic:
     def __init__(self, model: Model, layout: Layout, tally: Tally) -> None:
         self._model, self._tally, self._counts = model, tally, layout.split(tally.vector)
         self._profile = model.bundle.profile
         self.decisions = tally.decisions
-        self.comparisons = len(self._profile.factors) + 1
-        """The score and each factor are tested together, and share one rate of false alarms."""
+        self.comparisons = (len(self._profile.factors) + 1) * _LOOKS
+        """The score and each factor, checked daily for a month, share one rate of false alarms."""
 
     def volume(self) -> Volume:
         mix = self._counts.mix

@@ -1,12 +1,15 @@
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from cli import client
+from cli.columns import printable
 from cli.progress import showing_progress
 from cli.record_options import given
 from cli.report_options import FirstDay, LastDay, Window
 from tierline.errors import TierlineError
+from tierline.progress import silent
 
 app = typer.Typer()
 
@@ -29,7 +32,7 @@ def monitor(
     if not names:
         raise TierlineError("No model is live, so there is nothing to monitor. Name a MODEL and its --version.")
     query = given(version=version, since=since, until=until, by=by, window=window)
-    with showing_progress() as progress:
+    with nullcontext(silent) if quiet else showing_progress() as progress:
         progress("Counting decisions")
         reports = [client.call("GET", f"/models/{client.segment(it)}/monitoring", params=query) for it in names]
     if as_json:
@@ -41,7 +44,7 @@ def monitor(
             print_report(report)
     alerts = [alert for report in reports for alert in report["alerts"]]
     for alert in alerts:
-        typer.echo(f"ALERT {alert['model']} version {alert['version']}: {alert['text']}", err=as_json)
+        typer.echo(printable(f"ALERT {alert['model']} version {alert['version']}: {alert['text']}"), err=as_json)
     if alerts:
         raise typer.Exit(1)
     if not (quiet or as_json):

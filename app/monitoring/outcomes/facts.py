@@ -80,8 +80,11 @@ def read_loans(connection: Connection, name: str, number: int) -> Loans:
     joined = func.group_concat(func.hex(facts), "") if in_hex else func.string_agg(facts, literal(b"", LargeBinary))
     own = (outcomes.c.model == name, outcomes.c.version == number, outcomes.c.latest)
     count, packed = connection.execute(select(func.count(), joined).where(*own)).one()
-    packed = bytes.fromhex(packed or "") if in_hex else packed or b""
+    return as_loans(bytes.fromhex(packed or "") if in_hex else packed or b"", count)
+
+
+def as_loans(packed: bytes, count: int) -> Loans:
     n_groups = (len(packed) // count - _FIXED_BYTES) // 2 if count else 0
     columns: list[Any] = [(member, f"<{code}") for member, code in zip(Facts._fields, _CODES, strict=False)]
     loans = np.frombuffer(packed, [*columns, ("groups", "<H", (n_groups,))])
-    return loans[loans["status"] != RETRACTED]
+    return loans.compress(loans["status"] != RETRACTED)

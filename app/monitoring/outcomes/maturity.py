@@ -43,7 +43,7 @@ class Judged:
     bad: Mask
 
     def where(self, chosen: Mask) -> Self:
-        return self if chosen.all() else type(self)(*(member[chosen] for member in vars(self).values()))
+        return self if chosen.all() else type(self)(*(member.compress(chosen) for member in vars(self).values()))
 
 
 def judge(loans: Loans, window: int | None) -> Judged:
