@@ -26,7 +26,7 @@ def print_comparison(answer: dict[str, Any]) -> None:
 
 
 def print_fairness(change: dict[str, Any]) -> None:
-    typer.echo(f"\nApproval by {printable(change['field'])}; ratios are to the most approved group")
+    typer.echo(f"\nApproval by {printable(change['field'])}; ratios are to the most approved of the large groups")
     rows = [
         (group["name"], group["rows"], _shift(group, "approval_rate", ".1%"), _shift(group, "approval_ratio", ".2f"))
         for group in change["groups"]

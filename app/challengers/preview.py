@@ -22,6 +22,7 @@ from app.challengers.fairness import FairnessChange, ProtectedFields
 from app.challengers.rescoring import Verdict, rescore
 from app.database.connection import Database
 from app.errors import Conflict
+from app.monitoring.outcomes.maturity import settled_outcomes
 from app.registry.loading import VersionLoader
 from app.registry.records import find_version
 from app.service import Service
@@ -66,6 +67,7 @@ class _Job(NamedTuple):
     against: int
     search: Search
     after_seq: int
+    outcome_window: int | None
 
 
 class _Row(NamedTuple):
@@ -74,6 +76,7 @@ class _Row(NamedTuple):
     before: Verdict
     after: Verdict
     protected: list[float]
+    outcome: str
 
     @property
     def move(self) -> Move:
@@ -99,7 +102,7 @@ def preview(
     against = against or live
     if against is None:
         raise NothingToCompareWith(f"No version of {name} is live. Name one to compare with in `against` (--against).")
-    job = _Job(name, number, against, search, left_out or 0)
+    job = _Job(name, number, against, search, left_out or 0, service.settings.outcome_window_months)
     if len(ids) > MOST_ROWS_IN_A_THREAD:
         return run_apart(_load_and_run, service.database, job)
     return _run(service.database, service.versions.load, job)
@@ -113,14 +116,19 @@ def _run(database: Database, load: Callable[[str, int], Model], job: _Job) -> Pr
     champion, candidate = load(job.name, job.against), load(job.name, job.number)
     protected = ProtectedFields(candidate, champion)
     latest: dict[str | int, _Row | frozenset[str]] = {}
+    settled = settled_outcomes(database, job.name, job.outcome_window)
+    outcomes: dict[str | int, str] = {}
     for chunk in stream_decisions(database, job.search, after=job.after_seq):
         kept = [(decision, payload) for decision in chunk if (payload := decision.payload())]
         records = [payload["applicant"] for _, payload in kept]
         both = zip(rescore(champion, records), rescore(candidate, records), strict=True)
         for (decision, payload), (before, after) in zip(kept, both, strict=True):
             key = payload["answer"]["application_id"] or decision.seq
+            if decision.seq in settled:  # It may be on an earlier decision of the same application.
+                outcomes[key] = settled[decision.seq]
             if isinstance(before, Verdict) and isinstance(after, Verdict):
-                latest[key] = _Row(decision.seq, decision.id, before, after, protected.cells(payload["applicant"]))
+                cells, outcome = protected.cells(payload["applicant"]), outcomes.get(key, "unknown")
+                latest[key] = _Row(decision.seq, decision.id, before, after, cells, outcome)
             else:
                 refusals = [side for side in (before, after) if isinstance(side, InvalidApplicant)]
                 latest[key] = frozenset(problem.field for side in refusals for problem in side.problems)
@@ -129,7 +137,7 @@ def _run(database: Database, load: Callable[[str, int], Model], job: _Job) -> Pr
     approved = [move.approved for move in moves]
     comparison = compare(Counter(moves), sum(row.before.risk for row in rows), sum(row.after.risk for row in rows))
     swap_in, swap_out = (
-        _swap(database, [row for row, sides in zip(rows, approved, strict=True) if sides == wanted])
+        _swap([row for row, sides in zip(rows, approved, strict=True) if sides == wanted])
         for wanted in ((False, True), (True, False))
     )
     return Preview(
@@ -147,6 +155,6 @@ def _run(database: Database, load: Callable[[str, int], Model], job: _Job) -> Pr
     )
 
 
-def _swap(database: Database, rows: list[_Row]) -> Swap:
-    outcomes = Outcomes(unknown=len(rows))
+def _swap(rows: list[_Row]) -> Swap:
+    outcomes = Outcomes(**Counter(row.outcome for row in rows))
     return Swap(outcomes=outcomes, decision_ids=[row.decision_id for row in reversed(rows[-_EXAMPLES:])])

@@ -18,12 +18,16 @@ ApplicationId = Annotated[
     _IdText,
     BeforeValidator(lambda value: str(value) if type(value) is int else value, json_schema_input_type=_IdText | int),
 ]
-_ModelName = Annotated[str | None, Field(description="May be left out while one model is live.")]
+_ModelName = Annotated[str | None, Field(description="May be left out while one model is live.", examples=["cards"])]
 
 
 class Application(Document):
-    application_id: ApplicationId | None = Field(None, description="Yours. Outcomes and erasure go by it.")
-    applicant: dict[str, Any] = Field(description="The fields in `GET /models/{name}/schema`.")
+    application_id: ApplicationId | None = Field(
+        None, description="Yours. Outcomes and erasure go by it.", examples=["A-1042"]
+    )
+    applicant: dict[str, Any] = Field(
+        description="The fields in `GET /models/{name}/schema`.", examples=[{"income": 52000, "housing": "rent"}]
+    )
     counteroffer: StrictBool = Field(False, description="Unless approved, look for the nearest terms that would be.")
 
 

@@ -87,6 +87,9 @@ class Gateway:
             raise
         except Exception as error:
             return await _send_refusal(error, scope, receive, send)
+        if scope["path"] == self.api.openapi_url:
+            # FastAPI would build it on the event loop, which takes most of a second the first time.
+            await asyncio.to_thread(self.api.openapi)
         status, finished = 500, False
 
         async def receive_again() -> Message:

@@ -14,7 +14,7 @@ _NO_NUL = r"^[^\x00]*$"
 Why = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=_NO_NUL),
-    pydantic.Field(description="Why. It stays on the audit chain for good, so name no applicant."),
+    pydantic.Field(description="Why. It stays on the audit chain for good, so name no applicant.", examples=["Agreed"]),
 ]
 VersionNumber = Annotated[int, Path(ge=1, le=LARGEST_VERSION)]
 Number = Annotated[int, pydantic.Field(ge=1, le=LARGEST_VERSION, strict=True)]

@@ -117,6 +117,17 @@ def test_a_preview_shows_who_swaps_and_that_their_outcomes_are_unknown(live):
     assert succeeded(live.get("approver", f"{SECOND}/preview", until="2020-01-01"))["approval_rate"] is None
 
 
+def test_a_preview_counts_only_the_settled_outcomes_of_those_who_swap_out(live):
+    live.register(policy=STRICTER)
+    live.score_batch([MEDIUM] * 4)
+    outcomes = [{"application_id": f"A-{row}", "status": status} for row, status in enumerate(("good", "bad", "open"))]
+    succeeded(live.post("modeller", "/outcomes", reason="Monthly", outcomes=outcomes, matured=True))
+
+    found = succeeded(live.get("approver", f"{SECOND}/preview"))
+
+    assert found["swap_out"]["outcomes"] == {"good": 1, "bad": 1, "unknown": 2}
+
+
 @ONLY_SQLITE
 def test_a_preview_shows_the_change_for_each_protected_group(api, monkeypatch):
     *scored, age = handmade.SCHEMA.fields
