@@ -22,7 +22,6 @@ from tierline.errors import TierlineError
 
 # Longer than proxies keep an idle connection, or one could be closed just as it is reused.
 _KEEP_ALIVE_SECONDS = 75
-_SILENT_WORKER_SECONDS = 30
 # A thread that wants the interpreter, such as the one that commits, waits this long at most. Python's default is 5 ms.
 _SWITCH_SECONDS = 0.001
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
@@ -48,7 +47,7 @@ def serve(host: str, port: int, workers: int = 1, on_listening: Callable[[str], 
         forwarded_allow_ips=settings.trusted_proxies,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=settings.shutdown_seconds,
-        timeout_worker_healthcheck=_SILENT_WORKER_SECONDS,
+        timeout_worker_healthcheck=settings.frozen_after_seconds,
     )
     with _bind(host, port) as listener:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -21,6 +21,7 @@ class Settings(BaseSettings):
     max_batch_rows: PositiveInt = pydantic.Field(5000, le=20_000)
     max_failed_attempts: PositiveInt = 20
     stale_after_seconds: PositiveFloat = 5
+    frozen_after_seconds: PositiveInt = 30
     shutdown_seconds: PositiveInt = 25
     retention_months: PositiveInt = 25
     outcome_window_months: Annotated[int, pydantic.Field(ge=1, le=480)] | None = None

@@ -73,7 +73,7 @@ def roll_back(
     """Return to the version that was live before. A second rollback goes further back, not forth again."""
     with service.database.read() as connection:
         _require_live(name, find_model(connection, name).live_version, replaces)
-        number = _earlier_version(connection, name, replaces)
+        number = earlier_version(connection, name, replaces)
     return _go_live(service, Step.ROLLED_BACK, actor, name, number, reason, replaces, acknowledge)
 
 
@@ -158,7 +158,7 @@ def _require_live(name: str, live: int | None, expected: int | None) -> None:
         )
 
 
-def _earlier_version(connection: Connection, name: str, live: int | None) -> int:
+def earlier_version(connection: Connection, name: str, live: int | None) -> int:
     trail: list[int | None] = []
     for act in history(connection, name, Step.PROMOTED, Step.ROLLED_BACK):
         if act.kind == Step.PROMOTED:

@@ -1,7 +1,8 @@
 """What routes ask for: the service, and the actor behind a key with the right role."""
 
-from collections.abc import Awaitable, Callable
-from typing import Annotated
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, get_type_hints
 
 from fastapi import Depends, Request, params
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -19,24 +20,33 @@ async def _service(request: Request) -> Service:
 ServiceDep = Annotated[Service, Depends(_service)]
 
 
-def allow(*roles: Role) -> params.Depends:
-    """Use as `actor: Annotated[Actor, allow(Role.AUDITOR, Role.ADMIN)]`."""
-    return params.Depends(_actor_with(roles))
+@dataclass(frozen=True)
+class _RoleCheck:
+    roles: tuple[Role, ...]
 
-
-def _actor_with(roles: tuple[Role, ...]) -> Callable[..., Awaitable[Actor]]:
-    async def actor(
+    async def __call__(
+        self,
         request: Request,
         service: ServiceDep,
         credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
     ) -> Actor:
         address = request.client.host if request.client else ""
-        found = await service.keyring.authenticate(credentials.credentials if credentials else "", address)
-        request.scope["actor"] = found
-        found.require(*roles)
-        return found
+        actor = await service.keyring.authenticate(credentials.credentials if credentials else "", address)
+        request.scope["actor"] = actor
+        actor.require(*self.roles)
+        return actor
 
-    return actor
+
+def allow(*roles: Role) -> params.Depends:
+    """Use as `actor: Annotated[Actor, allow(Role.AUDITOR, Role.ADMIN)]`."""
+    return params.Depends(_RoleCheck(roles))
+
+
+def roles_of(route: Callable[..., object]) -> tuple[Role, ...]:
+    """The roles that a route's function admits, so that the console needs no list of its own."""
+    hints = get_type_hints(route, include_extras=True).values()
+    checks = (getattr(note, "dependency", None) for hint in hints for note in getattr(hint, "__metadata__", ()))
+    return next(check.roles for check in checks if isinstance(check, _RoleCheck))
 
 
 Anyone = Annotated[Actor, allow(*Role)]

@@ -120,7 +120,9 @@ def test_a_preview_shows_who_swaps_and_that_their_outcomes_are_unknown(live):
 def test_a_preview_counts_only_the_settled_outcomes_of_those_who_swap_out(live):
     live.register(policy=STRICTER)
     live.score_batch([MEDIUM] * 4)
-    outcomes = [{"application_id": f"A-{row}", "status": status} for row, status in enumerate(("good", "bad", "open"))]
+    outcomes = [
+        {"application_id": f"A-{row}", "status": status} for row, status in enumerate(("good", "bad", "not_booked"))
+    ]
     succeeded(live.post("modeller", "/outcomes", reason="Monthly", outcomes=outcomes, matured=True))
 
     found = succeeded(live.get("approver", f"{SECOND}/preview"))
