@@ -5,13 +5,13 @@ COPY . .
 RUN /opt/tierline/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.13-slim-bookworm
-# LightGBM needs the OpenMP runtime.
-RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+# LightGBM needs the OpenMP runtime, and make-certificate needs openssl.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 openssl && rm -rf /var/lib/apt/lists/*
 # A new named volume takes the owner of the folder that it is mounted on.
 RUN useradd --uid 10001 --no-create-home --home-dir /tmp tierline \
-    && install -d -o tierline -g tierline -m 700 /data /cache /secrets
+    && install -d -o tierline -g tierline -m 700 /data /cache /secrets /tls
 COPY --from=build /opt/tierline /opt/tierline
-COPY deploy/make-secrets /usr/local/bin/
+COPY deploy/make-secrets deploy/make-certificate /usr/local/bin/
 ENV PATH=/opt/tierline/bin:$PATH NUMBA_CACHE_DIR=/cache PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /data

@@ -1,7 +1,9 @@
+# docs/deployment.md explains these services, and how to get the first key.
 name: tierline
 
-x-tierline: &tierline
+x-confined: &confined
   build: .
+  init: true
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -9,7 +11,7 @@ x-tierline: &tierline
 
 services:
   secrets:
-    <<: *tierline
+    <<: *confined
     command: [make-secrets]
     network_mode: none
     healthcheck: { disable: true }
@@ -21,11 +23,14 @@ services:
     depends_on:
       secrets: { condition: service_completed_successfully }
     environment:
-      POSTGRES_USER: tierline
       POSTGRES_PASSWORD_FILE: /secrets/password
-    volumes: [database:/var/lib/postgresql/data, secrets:/secrets:ro]
+    volumes:
+      - database:/var/lib/postgresql/data
+      - secrets:/secrets:ro
+      - ./deploy/first-start.sql:/docker-entrypoint-initdb.d/first-start.sql:ro,z
     networks: [storage]
     shm_size: 256mb
+    stop_grace_period: 60s
     healthcheck:
       # Over TCP, because the server that runs during the first set-up listens on a socket only.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, tierline]
@@ -33,22 +38,37 @@ services:
       retries: 60
 
   tierline:
-    <<: *tierline
+    <<: *confined
+    # With two or more workers, one that dies or freezes is replaced.
+    command: [tierline, serve, --host, 0.0.0.0, --workers, "${WORKERS:-2}"]
     restart: unless-stopped
     depends_on:
       database: { condition: service_healthy }
+    env_file:
+      - { path: tierline.env, required: false }
     environment:
       TIERLINE_DATABASE_URL: postgresql://tierline@database/tierline
       PGPASSFILE: /secrets/pgpass
-    volumes: [cache:/cache, secrets:/secrets:ro]
+    volumes: [data:/data, cache:/cache, secrets:/secrets:ro]
     networks: [default, storage]
-    ports: ["127.0.0.1:8000:8000"]
+    ports: ["127.0.0.1:${PORT:-8000}:8000"]
     stop_grace_period: 30s
+
+  # Apart from the service above: it has its own keys and its own SQLite database.
+  demo:
+    <<: *confined
+    profiles: [demo]
+    command: [tierline, demo, --host, 0.0.0.0, --port, "8001", --folder, /data/demo]
+    healthcheck: { disable: true }
+    volumes: [demo:/data, cache:/cache]
+    ports: ["127.0.0.1:8001:8001"]
 
 networks:
   storage: { internal: true }
 
 volumes:
   cache:
+  data:
   database:
+  demo:
   secrets:
