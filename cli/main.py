@@ -1,5 +1,6 @@
 """The `tierline` command."""
 
+import signal
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -21,6 +22,8 @@ for module in iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # By default SIGTERM skips `finally` blocks, which would leave half-written files behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except TierlineError as error:
