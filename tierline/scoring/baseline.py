@@ -10,12 +10,15 @@ import numpy as np
 
 from tierline.arrays import Floats
 from tierline.documents import Document
+from tierline.inputs.schema import Derived, Field
+from tierline.inputs.values import LARGEST_NUMBER
 from tierline.scoring.predictor import Predictor
 
 # A deep forest explains a few rows a second, so it gets a seeded sample. The budget counts work, not the
 # clock, so that the same recipe gives the same bundle.
 _BUDGET_MICROSECONDS = 10e6
 _FEWEST_ROWS, _MOST_ROWS = 200, 50_000
+_RANGES = 10
 
 
 class Baseline(Document):
@@ -24,6 +27,8 @@ class Baseline(Document):
     mean: tuple[tuple[float, ...], ...]
     best: tuple[tuple[float, ...], ...]
     """The least adverse contribution that any training row had."""
+    safest: tuple[tuple[tuple[float, float], ...], ...]
+    """The range of a number that does best. Below it is "low" and above it "high", wherever the median lies."""
     rows: int
 
     @classmethod
@@ -32,11 +37,27 @@ class Baseline(Document):
         directions = range(len(predictor.directions))
         affordable = _BUDGET_MICROSECONDS / (predictor.form.explaining_cost * len(directions))
         rows = np.random.default_rng(0).permutation(len(values))[: int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))]
-        features = predictor.plan.apply(values[rows])
+        sample = values[rows]
+        features = predictor.plan.apply(sample)
         tables = [predictor.contributions(features, direction) for direction in directions]
         row_weights = None if weights is None else weights[rows]
         return cls(
             mean=tuple(np.average(table, axis=0, weights=row_weights).tolist() for table in tables),
             best=tuple(table.min(axis=0).tolist() for table in tables),
+            safest=tuple(tuple(map(_safest_range, predictor.schema.factors, sample.T, table.T)) for table in tables),
             rows=len(rows),
         )
+
+
+def _safest_range(factor: Field | Derived, cells: Floats, contributions: Floats) -> tuple[float, float]:
+    """The tenth of the values with the least adverse mean contribution."""
+    ordinary = ~np.isnan(cells) & ~np.isin(cells, factor.special_codes if isinstance(factor, Field) else ())
+    cells, contributions = cells[ordinary], contributions[ordinary]
+    if not len(cells):
+        return -LARGEST_NUMBER, LARGEST_NUMBER
+    # Equal values share their middle rank, which parts a mass of zeros from a rare one or two.
+    _, positions, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    tenths = (np.cumsum(counts) - counts / 2) * _RANGES // len(cells)
+    ranges = np.unique(tenths, return_inverse=True)[1][positions]
+    safest = cells[ranges == (np.bincount(ranges, contributions) / np.bincount(ranges)).argmin()]
+    return float(safest.min()), float(safest.max())

@@ -46,10 +46,10 @@ class Catalogue:
             self.reasons += _word(factor, schema.source_field(factor).name, wordings.get(factor.name, Wording()))
         self.reasons.append(OVERALL)
         self._starts = np.array([*starts, len(self.reasons) - 1], np.int64)
-        self._typical = np.array([factor.seen.typical for factor in schema.factors], np.float64)
         self._special_codes = special_code_table(schema)
         self._mean = np.array(baseline.mean, np.float64)
         self._best = np.array(baseline.best, np.float64)
+        self._safest = np.array(baseline.safest, np.float64)
 
     def from_policy(self, stopped: bool, fired: Integers, flags: Integers) -> Integers:
         """Rows by `MAX_REASONS`: positions for the stop switch, rules and flags, then `NO_REASON`."""
@@ -59,8 +59,8 @@ class Catalogue:
         self, chosen: Integers, rows: Integers, values: Floats, contributions: Floats, direction: int
     ) -> None:
         """Fill the free places of `rows` with their worst factors. `contributions` has those rows only."""
-        mean, best = self._mean[direction], self._best[direction]
-        _add_adverse(chosen, rows, values, contributions, mean, best, self._starts, self._typical, self._special_codes)
+        mean, best, safest = self._mean[direction], self._best[direction], self._safest[direction]
+        _add_adverse(chosen, rows, values, contributions, mean, best, self._starts, safest, self._special_codes)
 
 
 def _word(factor: Field | Derived, field: str, wording: Wording) -> list[Reason]:
@@ -105,7 +105,7 @@ def _add_adverse(
     mean: Floats,
     best: Floats,
     starts: Integers,
-    typical: Floats,
+    safest: Floats,
     special_codes: Floats,
 ) -> None:
     for index, row in enumerate(rows):
@@ -130,5 +130,5 @@ def _add_adverse(
             elif is_special(special_codes, column, value):
                 wording = _SPECIAL
             else:
-                wording = _LOW if value < typical[column] else _HIGH if value > typical[column] else _PLAIN
+                wording = _LOW if value < safest[column, 0] else _HIGH if value > safest[column, 1] else _PLAIN
             chosen[row, place] = starts[column] + wording

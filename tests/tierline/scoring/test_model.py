@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from tests.handmade import applicant, rule
 from tierline import InvalidApplicant
 from tierline.engine.additive import Additive
 from tierline.errors import BadTable
+from tierline.scoring.baseline import Baseline
 from tierline.scoring.link import Link
 from tierline.scoring.model import Model
 
@@ -44,6 +46,15 @@ def test_contributions_are_measured_from_the_average_applicant(model):
     contributions = model.contributions(applicant(amount=20_000, housing="rent"))
 
     assert contributions == pytest.approx({"amount": 1, "income": 0, "housing": 0.25, "late payments": -0.5})
+
+
+def test_a_field_that_is_safer_when_higher_is_never_called_high():
+    bundle = handmade.bundle()
+    skewed = np.array([[10_000, income, 0, 0] for income in [*range(41_000, 60_000, 1000), 290_000]], float)
+    model = Model(replace(bundle, baseline=Baseline.measure(bundle.predictor, skewed)))
+
+    above_the_median_and_below_the_mean = applicant(amount=30_000, income=55_000)
+    assert texts(model.score(above_the_median_and_below_the_mean)) == ["Amount is high", "Income is low"]
 
 
 def test_tied_reasons_keep_field_order(model):
