@@ -6,18 +6,15 @@ Times are CPU seconds, the best of three. The bootstrap peer is timed on 10 draw
 """
 
 import argparse
-import io
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.outcome_books import outcome_recipes
-from tierline.charts import Axis, Series, line_chart
 from tierline.report.validation import render_report
 from tierline.stats.bootstrap import estimate_metrics
 from training.evidence.gather import gather_evidence
@@ -47,22 +44,6 @@ def intervals() -> None:
     print(f"Intervals on {ROWS:,} rows: every metric {ours:.2f} s; SciPy's bootstrap of the AUC alone {peer:.0f} s")
 
 
-def charts() -> None:
-    x = np.linspace(0, 1, 101)
-    lines = [Series(f"Model {order}", (x ** (order / 5)).tolist(), x.tolist()) for order in range(1, 5)]
-
-    def with_matplotlib() -> None:
-        figure = Figure(figsize=(4.6, 3))
-        axes = figure.subplots()
-        for line in lines:
-            axes.plot(x, line.y, label=line.name)
-        axes.legend()
-        figure.savefig(io.StringIO(), format="svg")
-
-    ours = seconds(lambda: line_chart("ROC", lines, Axis(), Axis()))
-    print(f"A chart of four curves: {ours * 1e3:.1f} ms; Matplotlib {seconds(with_matplotlib) * 1e3:.1f} ms")
-
-
 def taiwan(folder: Path) -> None:
     protected = {name: {"role": "protected"} for name in ("SEX", "MARRIAGE")}
     protected["AGE"] = {"role": "protected", "bands": [26, 40, 60]}
@@ -86,7 +67,6 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     folder = parser.parse_args().data
     intervals()
-    charts()
     taiwan(folder)
 
 
