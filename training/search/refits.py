@@ -8,10 +8,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tierline.arrays import Features, Floats
-from training.learners.catalogue.svm import MOST_ROWS, SupportVectors
+from training.learners.catalogue.svm import SupportVectors
 from training.learners.interface import Fitted, Learner, Run
 from training.learners.library import FittedEstimator
 from training.learners.sample import Sample
+from training.learners.sampled import MOST_ROWS
 from training.search.spec import Metric
 
 _MOST_COUNTS_KEPT = 10_000_000

@@ -15,6 +15,8 @@ from training.studies.sources import Source
 
 Value = str | int | float | Estimate | None
 
+_NARROW = 5
+
 
 @dataclass(frozen=True)
 class Table:
@@ -63,7 +65,8 @@ def _shown(block: page.Block | Table) -> page.Block:
         [page.figure(it, spec) if isinstance(it, float | Estimate) else it for it, spec in zip(row, specs, strict=True)]
         for row in block.rows
     ]
-    return page.Grid(block.title, block.columns, rows, f"{block.note} Also in {block.name}.csv.".strip())
+    note = f"{block.note} Also in {block.name}.csv.".strip()
+    return page.Grid(block.title, block.columns, rows, note, "stacked" if len(block.columns) > _NARROW else "usual")
 
 
 def _csv_columns(table: Table) -> Iterator[pl.Series]:

@@ -140,12 +140,12 @@ def test_a_candidate_that_cannot_be_fitted_loses_and_is_reported(numbers):
 
 
 def test_too_many_neighbours_rule_out_only_themselves(dataset):
-    assert run(dataset, "knn", grid={"neighbours": [5000, 9]}).winner == {"neighbours": 9}
+    assert run(dataset, "knn", grid={"neighbours": [450, 9]}).winner == {"neighbours": 9}
 
 
 def test_a_search_with_no_workable_candidate_says_why(dataset):
     with pytest.raises(BadLearner, match=r"No candidate.*fewer neighbours"):
-        run(dataset, "knn", {"neighbours": 5000}, select="forward")
+        run(dataset, "knn", {"neighbours": 450}, select="forward")
 
 
 def test_a_field_that_is_constant_in_one_fold_is_still_offered(numbers):

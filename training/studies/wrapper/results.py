@@ -1,6 +1,5 @@
 """The study's outcomes, gathered over the splits."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -23,12 +22,11 @@ class Results:
     def __init__(self, cells: Sequence[Cell], outcomes: Sequence[Outcomes], entrants: Mapping[str, Entrant]) -> None:
         self.entrants = entrants
         self.seeds = sorted({cell.seed for cell in cells})
-        gathered = defaultdict(list)
+        self.splits: dict[tuple[str, str, str, Mode], list[Outcome]] = {}
+        """By book, learner, transform and mode: an outcome for each seed, from the first."""
         for cell, found in zip(cells, outcomes, strict=True):
             for mode in MODES:
-                gathered[cell.book, cell.learner, cell.transform, mode].append(found.modes[mode])
-        self.splits: dict[tuple[str, str, str, Mode], list[Outcome]] = dict(gathered)
-        """By book, learner, transform and mode: an outcome for each seed, from the first."""
+                self.splits.setdefault((cell.book, cell.learner, cell.transform, mode), []).append(found.modes[mode])
         transformed = {cell.learner for cell in cells if cell.transform != "none"}
         self.transformed = [learner for learner in entrants if learner in transformed]
         self.transformed_splits = len({cell.seed for cell in cells if cell.transform != "none"})
