@@ -38,7 +38,7 @@ def flagged_test_rows(dataset: Dataset) -> tuple[str, ...]:
         return ()
     rows, commonest = flagged.any(axis=1), dataset.schema.factors[flagged.sum(axis=0).argmax()].name
     return (
-        f"{rows.sum():,} of the test rows ({rows.mean():.1%}) would be referred for a value that the training rows "
+        f"{rows.sum():,} of the test rows ({rows.mean():.2%}) would be referred for a value that the training rows "
         f"give no evidence on, most often in {commonest}.",
     )
 

@@ -20,7 +20,7 @@ def apply_search(dataset: Dataset, learner: Learner, progress: Progress) -> tupl
         return dataset, learner, ()
     found = search(recipe.search, learner, prepare_folds(dataset, learner), recipe.seed, progress)
     if found.factors:
-        dataset = dataset.keeping(found.factors, "Forward selection left it out.")
+        dataset = dataset.keeping(found.factors, "Left out by forward selection.")
     return dataset.noting(*found.notes), found.learner, _tables(found, recipe.search.metric)
 
 

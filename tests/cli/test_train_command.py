@@ -19,7 +19,7 @@ def test_train_writes_a_bundle_its_report_and_the_test_predictions(run, tmp_path
 
     assert result.exit_code == 0, result.output
     assert "Trained loans with logistic" in result.stdout
-    assert "borrower, issued, grade. The recipe gives it no role." in result.stdout
+    assert "borrower, issued, grade. No role in the recipe." in result.stdout
     assert "Cross-validating" in result.stderr
     assert (tmp_path / "models" / "loans.html").exists()
     held = pl.read_csv("test.csv")

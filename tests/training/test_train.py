@@ -101,7 +101,7 @@ def test_a_search_leaves_only_the_chosen_fields_in_the_bundle(tmp_path):
     bundle = train(recipe).bundle
 
     assert [field.name for field in bundle.schema.fields] == ["income", "debt_ratio", "age", "sex"]
-    assert bundle.evidence.data.excluded["purpose"] == "Forward selection left it out."
+    assert bundle.evidence.data.excluded["purpose"] == "Left out by forward selection."
     assert {row[0] for row in bundle.evidence.searches[0].rows} == {"income", "debt_ratio"}
 
 

@@ -87,7 +87,7 @@ def _assemble(recipe: Recipe, table: Table, file: str, progress: Progress) -> Da
     )
     # Left in, a field that the book began to record after the split would flag or ignore every real value.
     empty = [name for name, column in schema.columns.items() if np.isnan(values[0][:, column]).all()]
-    return dataset.without(dict.fromkeys(empty, "It is empty in every training row."))
+    return dataset.without(dict.fromkeys(empty, "Empty in every training row."))
 
 
 def _read_fields(
@@ -171,16 +171,16 @@ def _groups(recipe: Recipe, frame: pl.DataFrame, usable: Mask) -> tuple[Integers
     for name in filter(None, (id_column, recipe.column_for("borrower"))):
         links[f"share their {name} with an earlier row"] = first_with_same_key(series_named(frame, name))
     repeats = {what: int((link != np.arange(frame.height))[usable].sum()) for what, link in links.items()}
-    notes = [f"{rows:,} rows {what}; no split or fold parts such rows." for what, rows in repeats.items() if rows]
+    notes = [f"Rows that {what}: {rows:,}. No split or fold parts them." for what, rows in repeats.items() if rows]
     return join_groups(list(links.values())), notes
 
 
 def _excluded(recipe: Recipe, headers: list[str]) -> dict[str, str]:
-    reasons: dict[str, str | None] = dict.fromkeys(headers, "The recipe gives it no role.")
+    reasons: dict[str, str | None] = dict.fromkeys(headers, "No role in the recipe.")
     stated = {name: column.reason for name, column in recipe.columns.items()}
     if present := recipe.present_score:
         stated.setdefault(recipe.as_listed(present.column), "It is the present score, to compare the model with.")
-    for name, reason in [*stated.items(), *((name, "The target is made from it.") for name in recipe.withheld)]:
+    for name, reason in [*stated.items(), *((name, "Used to make the target.") for name in recipe.withheld)]:
         if header := find_column(name, headers):
             reasons[header] = reason
     return {name: reason for name, reason in reasons.items() if reason}

@@ -77,7 +77,7 @@ class Dataset:
     def classes(self) -> tuple[str, ...]:
         return self.recipe.target.classes
 
-    def keeping(self, factors: Collection[str], reason: str = "No kept feature needs it.") -> Self:
+    def keeping(self, factors: Collection[str], reason: str = "Not needed by any feature that was kept.") -> Self:
         """The dataset with only these factors. Other fields leave the schema, unless they are watched or feed one."""
         needed = set(factors)
         for derived in reversed(self.schema.derived):
@@ -112,7 +112,7 @@ class Dataset:
         reasons = dict(reasons)
         for derived in self.schema.derived:
             if source := next((name for name in derived.sources if name in reasons), None):
-                reasons.setdefault(derived.name, f"It is derived from {source}, which is excluded.")
+                reasons.setdefault(derived.name, f"Derived from {source}, which is excluded.")
         kept = [name for name in self.factors if name not in reasons]
         if not kept:
             name, reason = next(iter(reasons.items()))

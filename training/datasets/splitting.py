@@ -31,6 +31,8 @@ def split_rows(recipe: Recipe, labels: Integers, groups: Integers | None, dates:
         description = f"{recipe.split.test:.0%} of each class, at random with seed {recipe.seed}"
         sides = Sides(np.flatnonzero(~held), np.flatnonzero(held), description)
         remedy = "Use a larger book, or check the [target]."
+    if groups is not None:
+        remedy += " Rows with one id or borrower stay together, so check those columns too."
     for side, rows, fewest in (("training", sides.training, _FEWEST_TRAINING_ROWS), ("test", sides.test, 1)):
         counts = np.bincount(labels[rows], minlength=len(recipe.target.classes))
         if counts.min() < fewest:

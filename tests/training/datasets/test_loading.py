@@ -44,8 +44,8 @@ def test_a_column_without_a_role_is_reported_and_not_scored(load):
     dataset = load()
 
     assert list(dataset.factors) == FEATURES
-    assert dataset.source.excluded["grade"] == "The recipe gives it no role."
-    assert dataset.source.excluded["status"] == "The target is made from it."
+    assert dataset.source.excluded["grade"] == "No role in the recipe."
+    assert dataset.source.excluded["status"] == "Used to make the target."
 
 
 def test_nothing_is_learnt_from_the_test_rows(load):
@@ -113,7 +113,7 @@ def test_copies_stay_on_one_side_and_in_one_fold(load):
 
     assert not set(dataset.training.positions % 1000) & set(dataset.test.positions % 1000)
     assert len(set(zip(dataset.training.positions % 1000, assign_folds(dataset), strict=True))) == 800
-    assert "1,000 rows repeat" in dataset.source.notes[0]
+    assert "apart from any id: 1,000." in dataset.source.notes[0]
 
 
 def test_rows_that_match_by_coincidence_are_not_copies(load):
