@@ -3,6 +3,7 @@
 from app.audit import routes as audit
 from app.challengers import routes as challengers
 from app.challengers.shadows import SECONDS_BETWEEN_TURNS, run_shadows
+from app.console import routes as console
 from app.decisions import routes as decisions
 from app.freshness import SECONDS_BETWEEN_READS
 from app.keys import routes as keys
@@ -28,6 +29,7 @@ FEATURES = Features(
         retention.router,
         keys.router,
         probes.router,
+        console.router,
     ],
     chores=[
         Chore("keys", SECONDS_BETWEEN_READS, lambda service: service.keyring.refresh()),

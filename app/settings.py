@@ -26,6 +26,9 @@ class Settings(BaseSettings):
     retention_months: PositiveInt = 25
     outcome_window_months: Annotated[int, pydantic.Field(ge=1, le=480)] | None = None
     trusted_proxies: str = ""
+    session_hours: PositiveInt = pydantic.Field(8, le=720)
+    session_idle_minutes: PositiveInt = pydantic.Field(60, le=720 * 60)
+    banner: str = ""
 
 
 def read_settings() -> Settings:

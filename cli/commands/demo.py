@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cli.demo import KEYS_FILE, database_url
+from cli.demo import BANNER, KEYS_FILE, database_url
 from cli.progress import showing_progress
 
 app = typer.Typer()
@@ -17,12 +17,13 @@ def demo(
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     folder: Annotated[Path, typer.Option(help="Where the demo keeps its state.")] = Path(".tierline-demo"),
 ) -> None:
-    """Train on the German Credit loans, take the model live and serve it. Never touches your own database."""
+    """Serve a champion, a challenger and their console, on the German Credit loans. Never touches your own database."""
     from app import server
     from cli.demo.welcome import welcome
 
     folder = folder.resolve()
     os.environ["TIERLINE_DATABASE_URL"] = database_url(folder)
+    os.environ["TIERLINE_BANNER"] = BANNER
     os.environ.setdefault("TIERLINE_LOG_LEVEL", "warning")
     if not (folder / KEYS_FILE).exists():
         from cli.demo.building import create_demo

@@ -3,6 +3,10 @@
 from pathlib import Path
 
 KEYS_FILE = "keys.json"
+BANNER = (
+    "Demo data: held-out loans from the public German Credit sample, scored when the demo was first started. "
+    "The sample has no dates, and describes no real bank."
+)
 
 
 def database_url(folder: Path) -> str:

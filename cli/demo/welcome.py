@@ -6,6 +6,13 @@ from pathlib import Path
 
 from cli.demo import KEYS_FILE
 
+_TOUR = {
+    "approver": "compare the challenger with the champion, approve it and promote it",
+    "underwriter": "decide the referrals that are waiting",
+    "auditor": "replay a decision and verify the chain",
+    "modeller": "move the cut-offs and submit them",
+    "admin": "manage keys",
+}
 # Made up, and risky enough to get reasons and a counteroffer.
 _REQUEST = {
     "model": "german-demo",
@@ -34,15 +41,15 @@ _REQUEST = {
 
 def welcome(folder: Path, url: str) -> str:
     keys = json.loads((folder / KEYS_FILE).read_text())
-    listed = "\n".join(f"  {role:<12}{key}" for role, key in keys.items())
+    listed = "\n".join(f"  {role}, to {deed}\n    {keys[role]}" for role, deed in _TOUR.items())
     return f"""
 The Tierline demo, on the German Credit loans (Hans Hofmann, UCI, CC BY 4.0).
 Its state is in {folder}; delete that folder to start again.
 
-Keys, by role:
+Open the console at {url}/ and sign in by pasting one of these keys:
 {listed}
 
-Score an applicant, from another terminal:
+Or score an applicant with the scorer's key, from another terminal:
 
 curl {url}/score -H 'Authorization: Bearer {keys["scorer"]}' \\
   -H 'Content-Type: application/json' -d {shlex.quote(json.dumps(_REQUEST))}

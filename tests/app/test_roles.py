@@ -1,4 +1,4 @@
-"""Every route against every role. A new route fails here until it has a line in `ACCESS`."""
+"""Every route against every role. A new route fails here until it has a line in `ACCESS` or `CONSOLE`."""
 
 import re
 
@@ -6,6 +6,7 @@ from fastapi.routing import iter_route_contexts
 
 from app.keys.roles import Role
 from app.scoring.routes import described
+from tests.console_client import console
 from tests.serving import ONLY_SQLITE
 
 OPEN = None
@@ -76,6 +77,52 @@ ACCESS = {
     "POST /holds/{hold_id}/release": "admin",
 }
 
+CONSOLE = {
+    "GET /": OPEN,
+    "GET /console/static/{name}": OPEN,
+    "GET /console/sign-in": OPEN,
+    "POST /console/sign-in": OPEN,
+    "GET /console{rest:path}": STAFF,
+    "GET /console/models": STAFF,
+    "GET /console/models/{name}": STAFF,
+    "POST /console/models/{name}/rollback": "approver",
+    "POST /console/models/{name}/stop": "approver admin",
+    "POST /console/models/{name}/resumption": "approver",
+    f"GET /console{VERSION}": STAFF,
+    f"GET /console{VERSION}/report": STAFF,
+    f"GET /console{VERSION}/comparison": STAFF,
+    f"POST /console{VERSION}/approval": "approver",
+    f"POST /console{VERSION}/rejection": "approver",
+    f"POST /console{VERSION}/promotion": "approver",
+    f"POST /console{VERSION}/retirement": "approver",
+    f"POST /console{VERSION}/review-date": "approver",
+    f"POST /console{VERSION}/shadow": "modeller approver",
+    f"POST /console{VERSION}/shadow/end": "modeller approver",
+    "GET /console/cutoffs": STAFF,
+    "POST /console/cutoffs": "modeller",
+    "GET /console/decisions": STAFF,
+    "POST /console/decisions/search": STAFF,
+    "GET /console/decisions/{decision_id}": STAFF,
+    "GET /console/decisions/{decision_id}/statement": STAFF,
+    "POST /console/decisions/{decision_id}/reviews": "underwriter",
+    "POST /console/decisions/{decision_id}/replay": "modeller approver auditor admin",
+    "POST /console/decisions/{decision_id}/export": "auditor admin",
+    "GET /console/referrals": STAFF,
+    "GET /console/try": STAFF,
+    "POST /console/try": STAFF,
+    "GET /console/monitoring": STAFF,
+    "GET /console/audit": "auditor admin",
+    "POST /console/audit/verification": "auditor admin",
+    "POST /console/audit/checkpoints": "auditor admin",
+    "POST /console/audit/export": "auditor admin",
+    "GET /console/keys": "admin auditor",
+    "POST /console/keys": "admin",
+    "POST /console/keys/{key_id}/rotation": "admin",
+    "POST /console/keys/{key_id}/revocation": "admin",
+    # Last, since it ends the session.
+    "POST /console/sign-out": STAFF,
+}
+
 
 @ONLY_SQLITE
 def test_every_route_has_an_entry(api):
@@ -83,7 +130,7 @@ def test_every_route_has_an_entry(api):
 
     served = {f"{method} {route.path}" for route in routes for method in route.methods or () if method != "HEAD"}
 
-    assert served == set(ACCESS)
+    assert served == {*ACCESS, *CONSOLE}
 
 
 @ONLY_SQLITE
@@ -101,5 +148,31 @@ def test_each_route_admits_its_roles_and_no_other(api):
                 right = status == (403 if role else 401)
             if not right:
                 wrong.append(f"{route} answered {status} to {role}")
+
+    assert wrong == []
+
+
+@ONLY_SQLITE
+def test_each_console_route_admits_its_roles_and_no_other_and_no_form_without_its_token(api):
+    wrong = []
+    for role in (None, *Role):
+        with console(api, role) as session:
+            for route, allowed in CONSOLE.items():
+                if allowed is OPEN:
+                    continue
+                method, path = re.sub(r"\{\w+\}", "1", route).replace("{rest:path}", "/1").split()
+                tokenless = session.client.request(method, path)
+                # An empty form changes nothing.
+                response = session.post(path) if method == "POST" else tokenless
+                turned_away = response.headers.get("location", "").startswith("/console/sign-in")
+                if role in (None, Role.SCORER):
+                    right = turned_away
+                elif role in allowed.split():
+                    right = response.status_code not in (403, 500) and turned_away == path.endswith("sign-out")
+                    right &= method == "GET" or "form_not_ours" in tokenless.text
+                else:
+                    right = response.status_code == 403 and "wrong_role" in response.text
+                if not right:
+                    wrong.append(f"{route} answered {response.status_code} to {role}")
 
     assert wrong == []

@@ -1,0 +1,60 @@
+"""Sessions live in the database, so every worker and replica knows them. The role always comes from the key."""
+
+import secrets
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import ColumnElement, delete, insert, or_, select, update
+
+from app.console.tables import sessions
+from app.keys.issuing import digest
+from app.keys.roles import Actor
+from app.service import Service
+from app.settings import Settings
+
+# A write on every page would queue with decisions for the database.
+_BETWEEN_TOUCHES = timedelta(seconds=30)
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def begin_session(service: Service, actor: Actor) -> str:
+    """Return the cookie's value."""
+    token, now = new_token(), datetime.now(UTC)
+    with service.database.write(exclusive=False) as connection:
+        connection.execute(delete(sessions).where(_expired(service.settings)))
+        row = {"digest": digest(token), "key_id": actor.key_id, "began_at": now, "seen_at": now}
+        connection.execute(insert(sessions), row)
+    return token
+
+
+def resume_session(service: Service, token: str) -> Actor | None:
+    this, now = sessions.c.digest == digest(token), datetime.now(UTC)
+    with service.database.read() as connection:
+        session = connection.execute(select(sessions).where(this, ~_expired(service.settings))).first()
+    if session is None:
+        return None
+    if not service.keyring.by_id(session.key_id):
+        # Another worker may have begun the session with a key that this one has yet to hear of.
+        service.keyring.refresh()
+    actor = service.keyring.by_id(session.key_id)
+    if actor is None:
+        end_session(service, token)
+    elif now - session.seen_at > _BETWEEN_TOUCHES:
+        with service.database.write(exclusive=False) as connection:
+            connection.execute(update(sessions).where(this).values(seen_at=now))
+    return actor
+
+
+def end_session(service: Service, token: str) -> None:
+    with service.database.write(exclusive=False) as connection:
+        connection.execute(delete(sessions).where(sessions.c.digest == digest(token)))
+
+
+def _expired(settings: Settings) -> ColumnElement[bool]:
+    now = datetime.now(UTC)
+    return or_(
+        sessions.c.began_at < now - timedelta(hours=settings.session_hours),
+        sessions.c.seen_at < now - timedelta(minutes=settings.session_idle_minutes),
+    )

@@ -1,0 +1,58 @@
+// Conveniences only: every page works without them.
+"use strict";
+
+// As a live form changes, fetch the page for its values and swap in the parts marked data-follows.
+for (const form of document.querySelectorAll("form[data-live]")) {
+  let fetching = false;
+  let behind = false;
+
+  // One request at a time, and the last one always has the form's final values.
+  const follow = async () => {
+    behind = true;
+    if (fetching) return;
+    fetching = true;
+    while (behind && form.checkValidity()) {
+      behind = false;
+      const address = `${form.action}?${new URLSearchParams(new FormData(form))}`;
+      try {
+        const page = new DOMParser().parseFromString(await (await fetch(address)).text(), "text/html");
+        for (const part of document.querySelectorAll("[data-follows]")) {
+          part.replaceChildren(...page.getElementById(part.id).childNodes);
+        }
+        history.replaceState(null, "", address);
+      } catch {
+        // The session has ended or the service is down. A whole page says so, where stale figures would not.
+        return location.assign(address);
+      }
+    }
+    fetching = false;
+  };
+
+  for (const slider of form.querySelectorAll("[data-moves]")) {
+    const box = document.getElementById(slider.dataset.moves);
+    slider.hidden = false;
+    slider.addEventListener("input", () => (box.value = slider.value));
+    box.addEventListener("input", () => (slider.value = box.value));
+  }
+  form.querySelector("[data-unless-live]").hidden = true;
+  form.addEventListener("input", follow);
+}
+
+// Browsers offer the clipboard only over TLS or on this machine.
+for (const button of navigator.clipboard ? document.querySelectorAll("[data-copies]") : []) {
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(document.getElementById(button.dataset.copies).textContent);
+    button.textContent = "Copied";
+  });
+}
+
+// A double click must not register two versions or make two keys.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  if (form.ariaBusy === "true") return event.preventDefault();
+  form.ariaBusy = "true";
+  // A download leaves the page in place, so the form has to become usable again.
+  setTimeout(() => (form.ariaBusy = null), 3000);
+});
