@@ -1,0 +1,1 @@
+"""The long form of the drills in tests/faults, and a soak."""

@@ -1,0 +1,77 @@
+"""The quick form of each drill. `python -m benchmarks.faults` runs the long ones."""
+
+import os
+
+import pytest
+
+from tests.faults import drills
+from tests.faults.servers import find_nginx
+from tests.faults.stage import check_record, staged
+from tests.faults.storage import Postgresql, Sqlite
+
+pytestmark = pytest.mark.skipif(not os.access("/proc/locks", os.R_OK), reason="The drills need Linux")
+
+ON_BOTH = [
+    (drills.hang_up, 12),
+    (drills.back_up_and_restore, 1),
+    (drills.kill_workers, 1),
+    (drills.fill_the_disk, 1),
+    (drills.stall_the_database, 1),
+    (drills.freeze_the_lock_holder, 1),
+]
+
+
+def run(stage, drill, times):
+    with stage.under_load() as traffic:
+        drill(stage, traffic, times)
+
+
+class TestOnSqlite:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def stage(tmp_path_factory):
+        with staged(Sqlite(tmp_path_factory.mktemp("drills")), frozen_after_seconds=4) as stage:
+            yield stage
+
+    @pytest.mark.parametrize(("drill", "times"), ON_BOTH)
+    def test_the_service_recovers_with_every_answer_on_record(self, stage, drill, times):
+        run(stage, drill, times)
+
+    def test_the_check_notices_a_lost_or_an_unanswered_decision(self, stage):
+        answer = stage.api.score(application_id="A-1").json()
+        before = stage.api.get("auditor", f"/decisions/{answer['decision_id']}").json()["seq"] - 1
+
+        check_record(stage.database, [answer], after=before)
+        with pytest.raises(AssertionError, match="not on record"):
+            check_record(stage.database, [answer, answer | {"application_id": "A-2"}], after=before)
+        with pytest.raises(AssertionError, match="twice, or differs"):
+            check_record(stage.database, [], after=before)
+
+
+class TestOnPostgresql:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def stage(postgresql):
+        with staged(Postgresql(postgresql), frozen_after_seconds=4) as stage:
+            yield stage
+
+    @pytest.mark.parametrize(("drill", "times"), [*ON_BOTH, (drills.restart_a_worker_without_its_database, 1)])
+    def test_the_service_recovers_with_every_answer_on_record(self, stage, drill, times):
+        run(stage, drill, times)
+
+
+class TestTwoReplicasBehindNginx:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def stage(postgresql, tmp_path_factory):
+        if not find_nginx():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("nginx is not installed (on Debian: nginx-light)")
+        with staged(Postgresql(postgresql), replicas=2, workers=1, proxy_folder=tmp_path_factory.mktemp("nginx")) as it:
+            yield it
+
+    @pytest.mark.parametrize(
+        ("drill", "times"),
+        [(drills.send_one_key_to_every_replica, 10), (drills.race_promotions_and_roll_back, 1), (drills.terminate, 1)],
+    )
+    def test_there_is_one_chain_with_every_answer_on_it(self, stage, drill, times):
+        run(stage, drill, times)
