@@ -103,7 +103,10 @@ def decisions_of(connection: Connection, application_ids: Collection[str]) -> di
     by_key = {lookup_key(application_id): application_id for application_id in application_ids}
     found: dict[str, list[Recorded]] = {}
     for keys in batched(by_key):
-        query = RECORDED.add_columns(payloads.c.application_key).where(payloads.c.application_key.in_(keys))
+        # The subquery keeps SQLite on the index. Through the outer join, a list of keys makes it read the whole chain.
+        keyed = payloads.alias()
+        wanted = chain.c.seq.in_(select(keyed.c.seq).where(keyed.c.application_key.in_(keys)))
+        query = RECORDED.add_columns(payloads.c.application_key).where(wanted)
         for *row, key in connection.execute(query.where(chain.c.kind == DECISION).order_by(chain.c.seq)):
             found.setdefault(by_key[key], []).append(Recorded._make(row))
     return found

@@ -76,6 +76,7 @@ def _vintages(booked: Judged) -> Iterator[Vintage]:
     days = booked.loans["booked"]
     step = suitable_step(np.unique(days), "month", _MOST_VINTAGES)
     starts, months = period_starts(days, step), _LONGEST_VINTAGE + 1
+    last_default = booked.bad_after.max(where=booked.bad_after < months, initial=1)
     for start in np.unique(starts).tolist():
         own = np.flatnonzero(starts == start)
         known_for = np.quantile(booked.known_for[own], MOST_UNRESOLVED, method="higher")
@@ -83,5 +84,5 @@ def _vintages(booked: Judged) -> Iterator[Vintage]:
         curve = defaults.cumsum()[: max(0, min(known_for, booked.age[own].min()) + 1)] / len(own)
         if (booked.known_for[own] >= months).all():
             # Every loan is closed, so nothing follows the last default.
-            curve = curve[: np.flatnonzero(defaults).max(initial=1) + 1]
+            curve = curve[: last_default + 1]
         yield Vintage(name=period_name(day_of(start), step), loans=len(own), bad_rates=curve.tolist())

@@ -19,6 +19,7 @@ from app.registry.catalogue import Alert
 from app.registry.loading import VersionAltered
 from app.registry.tables import models
 from app.service import Service
+from tierline.errors import BadBundle, BadPolicy
 
 
 @dataclass
@@ -61,7 +62,7 @@ def open_alerts(service: Service, name: str) -> list[Alert]:
     for_traffic, for_outcomes = _memos.setdefault(service, {}).setdefault(name, (_Memo(), _Memo()))
     try:
         findings = for_traffic.get(decisions, from_traffic) + for_outcomes.get(outcomes, from_outcomes)
-    except VersionAltered as problem:
+    except (VersionAltered, BadBundle, BadPolicy) as problem:
         # The list of models must still open, so that the version can be retired or rolled back.
         findings = [("not_monitored", str(problem))]
     return [Alert(model=name, version=number, code=code, text=text) for code, text in findings]
