@@ -59,7 +59,7 @@ def create_checkpoint(body: Reasoned, actor: Custodian, service: ServiceDep) -> 
 
 @router.post("/verification")
 def verify_record(body: VerificationRequest, actor: Custodian, service: ServiceDep) -> Verification:
-    """Check every row, payload, stored bundle and policy. A fault is answered with 200 and `intact: false`."""
+    """Check the chain, and all that is stored against it. A fault is answered with 200 and `intact: false`."""
     return verify_and_record(service.database, actor, body.reason, body.checkpoints)
 
 

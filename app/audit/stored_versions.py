@@ -13,7 +13,7 @@ from app.registry.tables import bundles, versions
 
 
 def find_altered_version(database: Database) -> tuple[int | None, str] | None:
-    """The first problem, with the row that registered the version, if any did."""
+    """The first problem, with the row that registered the version. `find_altered_state` has seen that each is there."""
 
     @cache
     def is_stored(digest: str) -> bool:
@@ -26,14 +26,10 @@ def find_altered_version(database: Database) -> tuple[int | None, str] | None:
         stored = {(row.model, row.number): row for row in connection.execute(select(versions))}
     for act in sorted(acts, key=lambda act: act.seq):
         name = f"{act.model} version {act.version}"
-        version = stored.pop((act.model, act.version), None)
-        if version is None:
-            return act.seq, f"{name} was deleted from the registry; row {act.seq} registered it."
+        version = stored[act.model, act.version]
         bundle, policy = act.details["bundle_sha256"], act.details["policy_sha256"]
         if not policy == version.policy_sha256 == sha256(str(version.policy).encode()).hexdigest():
             return act.seq, f"The stored policy of {name} was altered: row {act.seq} registered another."
         if bundle != version.bundle_sha256 or not is_stored(bundle):
             return act.seq, f"The stored bundle of {name} was altered: row {act.seq} registered another."
-    for model, number in stored:
-        return None, f"{model} version {number} is in the registry, and no row of the chain registered it."
     return None

@@ -12,6 +12,7 @@ from app.audit.acts import record_act
 from app.audit.apart import run_apart
 from app.audit.checkpoints import Checkpoint
 from app.audit.entries import COLUMNS, ERASURE, FORMAT, GENESIS, link, salted
+from app.audit.present_state import find_altered_state
 from app.audit.stored_versions import find_altered_version
 from app.audit.tables import chain, chain_head, erasures, payloads
 from app.database.connection import Database
@@ -60,8 +61,8 @@ def verify(database: Database, checkpoints: Sequence[Checkpoint] = (), progress:
     fault = None
     try:
         walk.to_the_head(progress)
-        progress("Checking stored bundles, policies and outcomes")
-        if altered := find_altered_version(database) or find_altered_outcome(database):
+        progress("Checking the keys, the registry, the referral queue and outcomes")
+        if altered := find_altered_state(database) or find_altered_version(database) or find_altered_outcome(database):
             fault = _Fault(*altered)
     except _Fault as found:
         fault = found

@@ -15,6 +15,7 @@ from app.keys.roles import Actor, Role
 from app.keys.tables import keys
 
 MAX_GRACE_HOURS = 24 * 30
+KEY_CREATED, KEY_ROTATED, KEY_REVOKED = "key_created", "key_rotated", "key_revoked"
 _HOLDER = re.compile(r"\w[\w.@+' -]{0,99}")
 
 
@@ -60,7 +61,7 @@ def create_key(database: Database, actor: Actor, holder: str, role: Role, reason
         raise BadHolder("A holder's name has up to 100 letters, digits, spaces and . _ @ + ' -, such as risk-team.")
     with database.write() as connection:
         key = _issue(connection, actor, holder, role, [])
-        record_act(connection, "key_created", actor.holder, reason=reason, details=_details(key))
+        record_act(connection, KEY_CREATED, actor.holder, reason=reason, details=_details(key))
     return key
 
 
@@ -72,14 +73,15 @@ def rotate_key(database: Database, actor: Actor, key_id: str, reason: str, grace
         ended = _end(connection, old, min(ends_at, old.ends_at or ends_at))
         key = _issue(connection, actor, old.holder, old.role, old.issuers)
         details = _details(key) | {"replaces": old.id, "old_key_ends_at": ended.ends_at}
-        record_act(connection, "key_rotated", actor.holder, reason=reason, details=details)
+        record_act(connection, KEY_ROTATED, actor.holder, reason=reason, details=details)
     return key
 
 
 def revoke_key(database: Database, actor: Actor, key_id: str, reason: str) -> Key:
     with database.write() as connection:
         key = _end(connection, _active_key(connection, key_id), datetime.now(UTC))
-        record_act(connection, "key_revoked", actor.holder, reason=reason, details=_details(key))
+        details = _details(key) | {"old_key_ends_at": key.ends_at}
+        record_act(connection, KEY_REVOKED, actor.holder, reason=reason, details=details)
     return key
 
 
@@ -123,4 +125,6 @@ def _end(connection: Connection, key: Key, moment: datetime) -> Key:
 
 
 def _details(key: Key) -> dict[str, object]:
-    return {"key_id": key.id, "key_holder": key.holder, "role": key.role}
+    """With a new key's hash, so that verification can tell if another was put in its place."""
+    new = {"key_sha256": digest(key.key), "issuers": key.issuers} if isinstance(key, NewKey) else {}
+    return {"key_id": key.id, "key_holder": key.holder, "role": key.role, **new}

@@ -1,14 +1,16 @@
 """Find a model or a version, and read its history from the audit chain."""
 
+import json
 from enum import StrEnum
+from hashlib import sha256
 from typing import Any
 
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from app.audit.acts import Act, list_acts, record_act
 from app.errors import Conflict, NotFound
 from app.keys.roles import Actor
-from app.registry.tables import models, versions
+from app.registry.tables import bundles, models, versions
 
 _WHOLE_HISTORY = 100_000
 
@@ -100,6 +102,15 @@ def history(connection: Connection, name: str, *steps: Step, number: int | None 
     """In the chain's order, oldest first."""
     acts = list_acts(connection, kinds=steps or tuple(Step), model=name, version=number, limit=_WHOLE_HISTORY)
     return sorted(acts, key=lambda act: act.seq)
+
+
+def description_hashes(connection: Connection, *conditions: ColumnElement[bool]) -> dict[tuple[str, int], str]:
+    """Of each version's stored inputs and summary, which say what is protected and what an approver is told."""
+    query = select(versions.c.model, versions.c.number, versions.c.inputs, bundles.c.summary).join(bundles)
+    return {
+        (name, number): sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()
+        for name, number, *description in connection.execute(query.where(*conditions))
+    }
 
 
 def recorded_hashes(connection: Connection, name: str, number: int, step: Step) -> tuple[str, str] | None:

@@ -9,7 +9,7 @@ from app.database.connection import Database
 from app.errors import Invalid
 from app.keys.roles import Actor
 from app.registry.catalogue import BundleSummary, Input, Version, get_version
-from app.registry.records import Status, Step, find_version, record_step
+from app.registry.records import Status, Step, description_hashes, find_version, record_step
 from app.registry.tables import bundles, models, versions
 from app.service import Service
 from tierline.bundle.archive import unpack_bundle
@@ -85,7 +85,9 @@ def _add(
                 **hashes,
             )
         )
-        record_step(connection, Step.REGISTERED, actor, name, number, reason, **hashes)
+        [described] = description_hashes(connection, versions.c.model == name, versions.c.number == number).values()
+        details = {**hashes, "description_sha256": described, "issuers": actor.issuers}
+        record_step(connection, Step.REGISTERED, actor, name, number, reason, **details)
     return get_version(database, name, number)
 
 

@@ -21,7 +21,7 @@ def filled(database):
     entries = [made_up_decision(application_id=f"A-{n}", retry=Retry.of("web", str(n), b"")) for n in range(1, 10)]
     store(database, entries)
     with database.write() as connection:
-        record_act(connection, "key_created", "admin", reason="A new caller: naïve café \x00")
+        record_act(connection, "record_exported", "admin", reason="A new caller: naïve café \x00")
     return database
 
 
