@@ -14,7 +14,7 @@ from app.errors import Gone, NotFound
 from app.keys.roles import Actor, Role
 from app.registry.records import find_version
 from app.service import Service
-from tierline.policy.document import Wording
+from tierline.policy.document import Policy, Rule, Wording, parse_policy
 
 WITHHELD = {"code": "withheld", "field": None, "text": "A reason that rests on a protected attribute"}
 _ID = re.compile(r"[0-9a-f-]{36}")
@@ -59,27 +59,39 @@ class Screen(NamedTuple):
     allowed_fields: set[str]
     hidden_factors: set[str]
     hidden_codes: set[str]
+    hidden_titles: tuple[str, ...] = ()
+    """A derived factor's flag names only its first source as its field."""
 
     def apply(self, payload: dict[str, Any]) -> None:
         applicant, answer = payload["applicant"], payload["answer"]
         payload["applicant"] = {name: value for name, value in applicant.items() if name in self.allowed_fields}
         payload["withheld"] = [name for name in applicant if name not in self.allowed_fields]
+        hidden_flags = [flag for flag in answer["flags"] if flag["text"].startswith(self.hidden_titles)]
         for name in ("reasons", "flags"):
-            answer[name] = [
-                WITHHELD if item["field"] in self.hidden_factors or item["code"] in self.hidden_codes else item
-                for item in answer[name]
-            ]
+            answer[name] = [WITHHELD if self._hides(item) or item in hidden_flags else item for item in answer[name]]
+        answer["rules"] = [WITHHELD["code"] if code in self.hidden_codes else code for code in answer.get("rules", ())]
+
+    def _hides(self, reason: dict[str, Any]) -> bool:
+        return reason["field"] in self.hidden_factors or reason["code"] in self.hidden_codes
 
 
 def screen_for(service: Service, name: str, number: int) -> Screen:
     with service.database.read() as connection:
-        inputs = find_version(connection, name, number).inputs
-    allowed = {field["name"] for field in inputs if not field["protected"]}
-    factors = {field["name"] for field in inputs if field["protected"] and field["scored"]}
+        version = find_version(connection, name, number)
+    allowed = {field["name"] for field in version.inputs if not field["protected"]}
+    factors = {field["name"] for field in version.inputs if field["protected"] and field["scored"]}
+    policy = parse_policy(version.policy)
+    codes = {rule.code for rule in policy.rules if _names_a_protected_field(rule, policy)}
     if not factors:
-        return Screen(allowed, factors, set())
+        return Screen(allowed, factors, codes)
     model = service.versions.load(name, number)
     for derived in model.schema.derived:
         if factors.intersection(derived.sources):
             factors.add(derived.name)
-    return Screen(allowed, factors, {model.policy.reasons.get(factor, Wording()).code or factor for factor in factors})
+    codes.update(policy.reasons.get(factor, Wording()).code or factor for factor in factors)
+    titles = tuple(f"{derived.title} is " for derived in model.schema.derived if derived.name in factors)
+    return Screen(allowed, factors, codes, titles)
+
+
+def _names_a_protected_field(rule: Rule, policy: Policy) -> bool:
+    return any(policy.aliases.get(word, word) in policy.protected for word in re.findall(r"\w+", rule.when))

@@ -13,6 +13,7 @@ from app.errors import Conflict, Forbidden
 from app.keys.roles import Actor
 from app.service import Service
 from tierline.decision import Action, Counteroffer
+from tierline.scoring.model import Model
 from tierline.scoring.reasons import STOPPED
 
 _OPENINGS: dict[Action, str] = {
@@ -47,7 +48,8 @@ def write_statement(service: Service, actor: Actor, decision_id: str) -> Stateme
     if decision.what_if:
         raise Conflict("A what-if decided nothing, so it has no statement.")
     review = decision.reviews[-1] if decision.reviews else None
-    action, reasons = decision.final_action, _reasons(decision)
+    model = service.versions.load(decision.model, decision.version)
+    action, reasons = decision.final_action, _reasons(decision, model)
     if WITHHELD["text"] in reasons:
         raise Forbidden("This statement names a protected attribute. The calling system or an auditor can fetch it.")
     decided_at = review.reviewed_at if review else decision.decided_at
@@ -62,7 +64,7 @@ def write_statement(service: Service, actor: Actor, decision_id: str) -> Stateme
         lead = "The main reason is:" if len(reasons) == 1 else "The main reasons are:"
         paragraphs.append("\n".join([lead, *(f"{place}. {reason}" for place, reason in enumerate(reasons, 1))]))
     if not review and isinstance(decision.counteroffer, Counteroffer):
-        titles = {field.name: field.title for field in service.versions.load(decision.model, decision.version).fields}
+        titles = {field.name: field.title for field in model.fields}
         changes = (f"- {titles[name]}: {_spell(value)}" for name, value in decision.counteroffer.changes.items())
         paragraphs.append("\n".join(["We could approve your application with these changes:", *changes]))
     if action != "refer":
@@ -79,11 +81,12 @@ def write_statement(service: Service, actor: Actor, decision_id: str) -> Stateme
     )
 
 
-def _reasons(decision: DecisionDetail) -> list[str]:
+def _reasons(decision: DecisionDetail, model: Model) -> list[str]:
     if decision.final_action in ("approve", "refer"):
         return []
-    # The stop switch and flags say why a person looked, not why the applicant was turned down.
-    scored = [reason for reason in decision.reasons if reason != STOPPED and reason not in decision.flags]
+    # The stop switch, flags and unchecked rules say why a person looked, not why the applicant was turned down.
+    unchecked = model.rules.reasons[len(model.policy.rules) :]
+    scored = [reason for reason in decision.reasons if reason not in (STOPPED, *decision.flags, *unchecked)]
     reviewed = decision.reviews[-1].reasons if decision.reviews else []
     return list(dict.fromkeys([*reviewed, *(reason.text for reason in scored)]))
 

@@ -13,7 +13,7 @@ from app.audit.acts import record_act, without_id
 from app.audit.entries import DECISION, ERASURE, KEY_LENGTH, REVIEW_KINDS, WHAT_IF, lookup_key
 from app.audit.pages import Search
 from app.audit.stamps import first_id_at
-from app.audit.stream import WITH_PAYLOADS, batched, stream_rows
+from app.audit.stream import WITH_PAYLOADS, batched, decisions_at, stream_rows
 from app.audit.tables import chain, erasures, payloads
 from app.database.connection import Database
 from app.database.schema import columns_erased_with_decisions
@@ -74,9 +74,11 @@ def erase(
                     f"The record is less than {retention_months} months old, and the law may require keeping it. "
                     "To erase it all the same, set despite_retention (on the command line, --despite-retention)."
                 )
+            # Known also when only a decision was named, whose application's id must not stay in the reason.
+            [first] = decisions_at(connection, [rows[0].seq])
+            reason = without_id(reason, application_id or first.payload().get("answer", {}).get("application_id"))
             for part in batched(rows):
-                cause = "request_within_retention" if early else "request"
-                _erase_rows(connection, actor, without_id(reason, application_id), part, cause)
+                _erase_rows(connection, actor, reason, part, "request_within_retention" if early else "request")
     # Also when nothing was found, so that asking again completes an erasure that stopped here.
     _scrub(database)
     if not rows:

@@ -46,6 +46,15 @@ def bytes_on_disk(database):
     return b"".join(path.read_bytes() for path in database.file.path.parent.iterdir())
 
 
+@only_sqlite
+def test_erasing_by_decision_takes_the_application_id_out_of_the_reason_too(database):
+    [decision] = store(database, [made_up_decision(application_id="A-1042")])
+
+    erase(database, decision_id=decision.id, reason="A-1042 asked")
+
+    assert b"A-1042" not in bytes_on_disk(database)
+
+
 def test_erasure_takes_all_that_hangs_on_an_application_and_no_more(database):
     first, _, _, _ = store(
         database,

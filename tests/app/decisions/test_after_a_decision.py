@@ -134,6 +134,20 @@ def test_an_underwriter_sees_no_protected_attribute_even_as_a_reason(api):
     assert "Housing: Rent" in succeeded(api.get("scorer", f"/decisions/{decision}/statement"))["reasons"]
 
 
+@ONLY_SQLITE
+def test_a_rule_on_a_protected_field_does_not_give_it_away(api):
+    declared = "[aliases]\nyears = 'age'\n[protected]\nage = 'Repayment beyond retirement'\n"
+    api.go_live(policy=POLICY + handmade.rule("amount > 0 && years > 75", "refer", "elderly") + declared)
+    decision = succeeded(api.score(applicant(amount=55_000, age=80)))["decision_id"]
+
+    seen = [api.get("underwriter", path) for path in ("/referrals", "/decisions", f"/decisions/{decision}")]
+    seen += [review(api, decision, "approve"), api.get("underwriter", "/reviews")]
+
+    assert not any("elderly" in reply.text for reply in seen)
+    assert seen[2].json()["rules"] == ["large", "withheld"]
+    assert succeeded(api.get("auditor", f"/decisions/{decision}"))["rules"] == ["large", "elderly"]
+
+
 def test_a_referral_waits_until_one_underwriter_decides_it(api):
     first, _, second = (decide(api, action) for action in ("refer", "approve", "refer"))
     succeeded(api.post("modeller", WHAT_IF, applicant=APPLICANTS["refer"]))
@@ -211,6 +225,17 @@ def test_the_statement_tells_the_final_decision(api):
     assert (waiting["reasons"], "not decided" in waiting["text"]) == ([], True)
     assert statement(flagged)["reasons"] == ["We could not confirm your income", "Amount is high"]
     assert "reason" not in statement(decide(api, "approve"))["text"]
+
+
+@ONLY_SQLITE
+def test_a_rule_that_could_not_be_checked_is_no_reason_for_a_decline(api):
+    api.go_live(policy=POLICY + handmade.rule("income < 1000", code="poor") + handmade.rule("amount > 20000"))
+    answer = succeeded(api.score(applicant(amount=30_000, income=None)))
+
+    told = succeeded(api.get("scorer", f"/decisions/{answer['decision_id']}/statement"))["reasons"]
+
+    assert "The rule poor could not be checked" in [reason["text"] for reason in answer["reasons"]]
+    assert told == ["Text of rule", "Amount is high", "Income is missing"]
 
 
 def test_decisions_replay_with_the_version_and_stop_switch_of_their_day(api):
@@ -326,7 +351,7 @@ def test_an_erased_applicant_is_gone_from_every_door(api):
     [
         ("UPDATE versions SET policy = policy || ' '", "stored policy of handmade version 1 was altered"),
         ("UPDATE bundles SET content = substr(content, 2)", "stored bundle of handmade version 1 was altered"),
-        ("DELETE FROM versions", "handmade version 1 was deleted"),
+        ("DELETE FROM versions", "version 1 of handmade was deleted"),
     ],
 )
 @ONLY_SQLITE
