@@ -33,6 +33,7 @@ class Api:
     """`api.get(role, path)` and `api.post(role, path, **body)`. A role's holder is "ROLE-team"; None sends no key."""
 
     def __init__(self, gateway, client):
+        self.gateway = gateway
         self.application = gateway.api
         self.service = gateway.service
         self.database = gateway.service.database

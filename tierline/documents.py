@@ -1,6 +1,7 @@
 """The base of every stored description (bundle parts, recipes, policies), and reading one from TOML."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +12,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from tierline.errors import TierlineError
 
 MAX_TOML_BYTES = 2_000_000
+MAX_KEY_PARTS = 32
 _PROBLEMS_SHOWN = 8
+# tomllib's time and memory grow with the square of a dotted key's length.
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*){{{MAX_KEY_PARTS}}}""")
 
 
 class Document(BaseModel):
@@ -47,6 +51,8 @@ def parse_toml(text: str, shape: type[D], subject: str, error: type[TierlineErro
     """Check TOML against a document class. `subject` opens the message, as in "The policy"."""
     if len(text) > MAX_TOML_BYTES:
         raise error(f"{subject} is over the limit of {MAX_TOML_BYTES:,} bytes.")
+    if _LONG_KEY.search(text):
+        raise error(f"{subject} has a dotted key with over the limit of {MAX_KEY_PARTS} parts.")
     try:
         return shape.model_validate(tomllib.loads(text))
     except ValidationError as problem:

@@ -10,7 +10,7 @@ from app.registry import catalogue, registration, release, review
 from app.registry.catalogue import RegisteredModel, Version
 from app.web.dependencies import Anyone, Approver, Modeller, ServiceDep, Staff, allow
 from app.web.shapes import Number, Reasoned, VersionNumber, Why
-from tierline.documents import decode_text
+from tierline.documents import MAX_TOML_BYTES, decode_text
 from tierline.errors import BadPolicy
 from tierline.inputs.schema import Name
 
@@ -65,6 +65,8 @@ def register(
     reason: Annotated[Why | None, Form()] = None,
 ) -> Version:
     """Register a bundle as its model's next version."""
+    if len(policy or b"") > MAX_TOML_BYTES:
+        raise BadPolicy(f"The policy is over the limit of {MAX_TOML_BYTES:,} bytes. Check that it is the right file.")
     text = None if policy is None else decode_text(policy)
     if policy is not None and text is None:
         raise BadPolicy("The policy is not a text file. Save it as TOML, in UTF-8.")

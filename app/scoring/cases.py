@@ -19,7 +19,11 @@ MAX_NAME_LENGTH = 300
 
 
 class TooManyFields(TooLarge):
-    pass
+    def __init__(self) -> None:
+        super().__init__(
+            f"The applicant has over the limit of {MAX_IGNORED_FIELDS:,} fields that the model does not know, or a "
+            f"name over {MAX_NAME_LENGTH} characters. Send the fields in its schema."
+        )
 
 
 @dataclass(slots=True)
@@ -35,14 +39,13 @@ class Case:
     def admit(cls, serving: Serving, application: Application) -> "Case":
         """Raises `InvalidApplicant`, naming each field at fault."""
         record = application.applicant
+        if len(record) > MAX_IGNORED_FIELDS + len(serving.model.fields):
+            raise TooManyFields
         applicant = serving.model.records.read(record)
         if unknown := applicant.ignored:
             # Their names are part of the answer, which is stored.
             if len(unknown) > MAX_IGNORED_FIELDS or max(map(len, unknown)) > MAX_NAME_LENGTH:
-                raise TooManyFields(
-                    f"The applicant has over {MAX_IGNORED_FIELDS:,} fields that the model does not know, or a name "
-                    f"over {MAX_NAME_LENGTH} characters. Send the fields in its schema."
-                )
+                raise TooManyFields
             shadowed = serving.shadow_fields
             applicant.ignored = [name for name in unknown if not (name in shadowed and _is_plain(record[name]))]
             record = record.copy()

@@ -19,7 +19,8 @@ from app.scoring.scheduling import Scheduler
 from app.scoring.shapes import BatchRequest, ScoreRequest
 from app.settings import Settings
 from app.web import metrics
-from app.web.bodies import parse_json
+from app.web.bodies import MAX_BATCH_VALUES, MAX_VALUES, parse_json
+from app.web.problems import MOST_FIELDS_NAMED
 from tierline.errors import FieldProblem, InvalidApplicant
 
 MAX_IDEMPOTENCY_KEY_LENGTH = 255
@@ -85,12 +86,16 @@ class Desk:
         self._scheduler.close()
 
     def _read_batch(self, body: bytes) -> tuple[BatchRequest, bytes]:
-        document, canonical = parse_json(body)
+        document, canonical = parse_json(body, MAX_BATCH_VALUES)
         rows = document.get("applications") if isinstance(document, dict) else None
         if isinstance(rows, list) and len(rows) > self._max_rows:
             raise TooManyRows(
                 f"The batch has {len(rows):,} applications, over the limit of {self._max_rows:,}. Split it."
             )
+        # Otherwise each of a million stray keys would get an error of its own.
+        parts = [document, *rows] if isinstance(rows, list) else [document]
+        if sum(len(part) for part in parts if isinstance(part, dict)) > MAX_VALUES:
+            raise Invalid("The batch has keys that are no part of one. Put each application's fields in its applicant.")
         return _validate(BatchRequest, document), canonical
 
     async def _recall(self, retry: Retry | None) -> list[bytes] | None:
@@ -129,6 +134,8 @@ def _decide_batch(
         except InvalidApplicant as error:
             place = f"applications.{row}.applicant"
             problems += [FieldProblem(f"{place}.{problem.field}", problem.message) for problem in error.problems]
+            if len(problems) >= MOST_FIELDS_NAMED:
+                break
     if problems:
         raise InvalidApplicant(problems)
     decisions = serving.model.decide([case.applicant for case in cases], stopped=serving.stopped)

@@ -13,7 +13,9 @@ from starlette.types import Receive
 from app.errors import Invalid, Malformed, TooLarge
 
 MAX_DEPTH = 16
-MAX_CONTAINERS = 500_000
+MAX_VALUES = 100_000
+"""Each value can cost an object, and then an error of its own: many times its bytes."""
+MAX_BATCH_VALUES = 2_000_000
 SMALL_BODY_BYTES = 2**20
 """The limit for one application, and for any request without a valid key."""
 
@@ -23,6 +25,10 @@ class MalformedJson(Malformed):
 
 
 class DuplicateJsonKey(Invalid):
+    pass
+
+
+class TooManyValues(TooLarge):
     pass
 
 
@@ -50,14 +56,14 @@ async def read_body(receive: Receive, limit: int) -> bytes:
             return b"".join(chunks)
 
 
-def parse_json(body: bytes) -> tuple[Any, bytes]:
+def parse_json(body: bytes, max_values: int = MAX_VALUES) -> tuple[Any, bytes]:
     """Return the document, and a spelling of it that does not depend on spacing or on the order of keys.
 
     A number that is not finite is read as a `Decimal`, so that the field which holds it can be named and refused.
     """
     containers = body.count(b"{") + body.count(b"[")
-    if containers > MAX_CONTAINERS:
-        raise TooLarge(f"The JSON has over the limit of {MAX_CONTAINERS:,} objects and arrays. Send less at a time.")
+    if len(body) > max_values and containers + body.count(b",") > max_values:
+        raise TooManyValues(f"The JSON has over the limit of {max_values:,} values. Send less at a time.")
     try:
         document = orjson.loads(body)
         canonical = orjson.dumps(document, option=orjson.OPT_SORT_KEYS)

@@ -24,6 +24,7 @@ from app.web.problems import refuse
 _JSON = (b"content-type", b"application/json")
 _REPLAYED = (b"idempotent-replayed", b"true")
 _PRIVATE = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
+_UPLOAD = ("POST", "/models")
 _PIECE_BYTES = 2**18
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
@@ -32,7 +33,7 @@ class Gateway:
     def __init__(self, api: FastAPI, service: Service) -> None:
         self.api = api
         self.service = service
-        self._scoring = {
+        self.scoring_routes = {
             "/score": (service.desk.score, SMALL_BODY_BYTES),
             "/score/batch": (service.desk.score_batch, service.settings.max_body_bytes),
         }
@@ -42,7 +43,7 @@ class Gateway:
             return await self.api(scope, receive, send)
         started = time.perf_counter()
         try:
-            if scope["path"] in self._scoring:
+            if scope["path"] in self.scoring_routes:
                 route = scope["path"]
                 status = await self._score(scope, receive, send)
                 quiet = status == 200  # The audit chain has it.
@@ -61,7 +62,7 @@ class Gateway:
         return None
 
     async def _score(self, scope: Scope, receive: Receive, send: Send) -> int:
-        answer, limit = self._scoring[scope["path"]]
+        answer, limit = self.scoring_routes[scope["path"]]
         headers = dict(scope["headers"])
         try:
             if scope["method"] != "POST":
@@ -116,15 +117,18 @@ class Gateway:
         """FastAPI reads a whole body before it looks at the key, so the limits are applied here."""
         if "\0" in scope["path"] or b"%00" in scope["query_string"]:
             raise Malformed("The URL holds a NUL character. Remove it.")
-        headers = dict(scope["headers"])
+        headers = dict(reversed(scope["headers"]))  # Of a repeated header, FastAPI reads the first.
         settings = self.service.settings
         is_json = headers.get(b"content-type", b"").partition(b";")[0].strip().lower().endswith(b"json")
         declared = int(headers.get(b"content-length", 0))
-        limit = SMALL_BODY_BYTES
-        if b"authorization" in headers and (declared > limit or b"transfer-encoding" in headers):
-            await self._authenticate(scope, headers)
-            limit = settings.max_upload_bytes
-        limit = min(limit, settings.max_body_bytes if is_json else settings.max_upload_bytes)
+        is_upload = not is_json and (scope["method"], scope["path"]) == _UPLOAD
+        limit = settings.max_upload_bytes if is_upload else settings.max_body_bytes
+        if b"authorization" not in headers or not (is_json or is_upload):
+            limit = min(limit, SMALL_BODY_BYTES)
+        elif declared > SMALL_BODY_BYTES or b"transfer-encoding" in headers:
+            actor = await self._authenticate(scope, headers)
+            if is_upload:
+                actor.require(Role.MODELLER)
         if declared > limit:
             raise BodyTooLarge(limit)
         body = await read_body(receive, limit)

@@ -16,7 +16,7 @@ from app.web.logs import log
 from tierline.errors import FieldProblem, InvalidApplicant, TierlineError
 
 MEDIA_TYPE = "application/problem+json"
-_MOST_FIELDS = 200
+MOST_FIELDS_NAMED = 200
 _LONGEST_NAME = 400
 
 _STATUSES: dict[type[Exception], int] = {
@@ -50,7 +50,7 @@ def describe(error: Exception) -> Problem:
     if isinstance(error, InvalidApplicant):
         return _about_fields("invalid_applicant", list(error.problems))
     if isinstance(error, RequestValidationError):
-        return _about_fields("invalid_request", [_field_problem(item) for item in error.errors()[:_MOST_FIELDS]])
+        return _about_fields("invalid_request", [_field_problem(item) for item in error.errors()[:MOST_FIELDS_NAMED]])
     if isinstance(error, TierlineError):
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
         return _problem(status, re.sub(r"(?<!^)(?=[A-Z])", "_", type(error).__name__).lower(), str(error))
@@ -74,8 +74,8 @@ def _problem(status: int, code: str, detail: str) -> Problem:
 
 
 def _about_fields(code: str, problems: list[FieldProblem]) -> Problem:
-    problem = _problem(422, code, "; ".join(map(str, problems[:_MOST_FIELDS])) + ".")
-    problem.errors = problems[:_MOST_FIELDS]
+    problem = _problem(422, code, "; ".join(map(str, problems[:MOST_FIELDS_NAMED])) + ".")
+    problem.errors = problems[:MOST_FIELDS_NAMED]
     return problem
 
 

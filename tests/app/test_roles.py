@@ -4,7 +4,8 @@ import re
 
 from fastapi.routing import iter_route_contexts
 
-from app.keys.roles import Role
+from app.keys.issuing import create_key, revoke_key
+from app.keys.roles import Role, database_operator
 from app.scoring.routes import described
 from tests.console_client import console
 from tests.serving import ONLY_SQLITE
@@ -126,16 +127,20 @@ CONSOLE = {
 
 @ONLY_SQLITE
 def test_every_route_has_an_entry(api):
-    routes = iter_route_contexts([*api.application.routes, *described.routes])
+    routes = list(iter_route_contexts([*api.application.routes, *described.routes]))
 
     served = {f"{method} {route.path}" for route in routes for method in route.methods or () if method != "HEAD"}
 
     assert served == {*ACCESS, *CONSOLE}
+    # A mount or a WebSocket has no methods, and the gateway answers its own routes before FastAPI sees them.
+    assert [route.path for route in routes if not route.methods] == ["/static-offline-docs"]
+    assert set(api.gateway.scoring_routes) == {route.path for route in described.routes}
 
 
 @ONLY_SQLITE
 def test_each_route_admits_its_roles_and_no_other(api):
-    wrong = []
+    wrong, revoked = [], create_key(api.database, database_operator(), "former-admin", Role.ADMIN)
+    revoke_key(api.database, database_operator(), revoked.id, "Left")
     for route, allowed in ACCESS.items():
         method, path = re.sub(r"\{\w+\}", "1", route).split()
         # No route takes this body, so a role that is let in changes nothing.
@@ -148,6 +153,8 @@ def test_each_route_admits_its_roles_and_no_other(api):
                 right = status == (403 if role else 401)
             if not right:
                 wrong.append(f"{route} answered {status} to {role}")
+        if allowed is not OPEN and api.request(revoked.key, method, path, **body).status_code not in (401, 429):
+            wrong.append(f"{route} took a revoked key")
 
     assert wrong == []
 

@@ -36,6 +36,7 @@ MAX_TEXT_BYTES = 32 * 2**20
 MAX_MEMBERS = 1000
 
 _MANIFEST = "manifest.json"
+_DIRECTORY_ENTRY = b"PK\x01\x02"
 # What zipfile raises for a damaged, encrypted or oddly compressed archive.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError)
 
@@ -146,6 +147,9 @@ def unpack_bundle(packed: bytes, subject: str = "The bundle") -> Bundle:
 
 
 def _members(packed: bytes) -> dict[str, bytes]:
+    # ZipFile builds an object for each entry of the directory before they can be counted.
+    if packed.count(_DIRECTORY_ENTRY) > 2 * MAX_MEMBERS:
+        raise ValueError(f"it has over the limit of {MAX_MEMBERS:,} members")
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         entries = archive.infolist()
         if len(entries) > MAX_MEMBERS or len({entry.filename for entry in entries}) != len(entries):

@@ -8,16 +8,19 @@ is its position in `Field.categories` (or `UNSEEN`), and null is NaN.
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
+import pydantic
 from pydantic import StringConstraints, model_validator
 
 from tierline.documents import Document
 from tierline.inputs.values import Notation, category_key
 
 UNSEEN = -1.0
+MAX_SPECIAL_CODES = 100
 
 Kind = Literal["number", "category", "date"]
 Operation = Literal["ratio", "difference", "min", "max", "sum", "months_between"]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=300, pattern=r"^[^\x00]*$")]
+Codes = Annotated[tuple[float, ...], pydantic.Field(max_length=MAX_SPECIAL_CODES)]
 
 
 class Seen(Document):
@@ -29,7 +32,7 @@ class Seen(Document):
     low: float | None = None
     high: float | None = None
     """The training range with a margin. None leaves that side unwatched."""
-    absent_codes: tuple[float, ...] = ()
+    absent_codes: Codes = ()
     """Special codes that the recipe declares and no training row had."""
 
 
@@ -55,7 +58,7 @@ class Field(Factor):
     scored: bool = True
     protected: bool = False
     categories: tuple[str, ...] = ()
-    special_codes: tuple[float, ...] = ()
+    special_codes: Codes = ()
     """Numbers that are codes and not amounts, such as -9 for "no bureau record"."""
     minimum: float | None = None
     maximum: float | None = None

@@ -15,6 +15,8 @@ POLICY_FORMAT = 1
 MAX_RULES = 200
 MAX_RULE_LENGTH = 2000
 MAX_COUNTEROFFER_FIELDS = 3
+MAX_DECLARED_FIELDS = 500
+MAX_CONDITIONS = 20
 
 # Strict, or `true` would be a cut-off of 1.
 Number = Annotated[float, pydantic.Strict()]
@@ -40,7 +42,7 @@ class Terms(Document):
     max_amount: Positive | None = None
     max_term: Annotated[int, pydantic.Field(gt=0, le=100_000, strict=True)] | None = None
     rate_add_on: Number | None = None
-    conditions: tuple[Text, ...] = ()
+    conditions: Annotated[tuple[Text, ...], pydantic.Field(max_length=MAX_CONDITIONS)] = ()
 
 
 class Rule(Document):
@@ -95,7 +97,7 @@ class Policy(Document):
     actions: Actions = Actions()
     terms: dict[Tier, Terms] = pydantic.Field(default_factory=dict)
     rules: Annotated[tuple[Rule, ...], pydantic.Field(max_length=MAX_RULES)] = ()
-    fields: dict[Name, DeclaredField] = pydantic.Field(default_factory=dict)
+    fields: dict[Name, DeclaredField] = pydantic.Field(default_factory=dict, max_length=MAX_DECLARED_FIELDS)
     aliases: dict[Name, Name] = pydantic.Field(default_factory=dict)
     """Names that rules can spell, for fields with spaces or signs in theirs."""
     protected: dict[Name, Text] = pydantic.Field(default_factory=dict)

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from tierline.documents import Document
-from tierline.inputs.schema import Kind, Name, Operation
+from tierline.inputs.schema import MAX_SPECIAL_CODES, Kind, Name, Operation
 from tierline.policy.document import Number
 
 Role = Literal["feature", "protected", "id", "borrower", "date", "weight", "excluded"]
@@ -28,7 +28,7 @@ class Column(Document):
     label: Sentence | None = None
     minimum: Number | None = None
     maximum: Number | None = None
-    special_codes: tuple[Number, ...] = ()
+    special_codes: tuple[Number, ...] = Field((), max_length=MAX_SPECIAL_CODES)
     unit: Sentence | None = None
     monotone: Monotone | None = None
     bands: tuple[Number, ...] = ()

@@ -51,7 +51,7 @@ def test_a_body_without_one_clear_meaning_is_refused(live):
         (with_income(r'1, "\u0069ncome": 50000, "note": "\u003a"'), 422, "duplicate_json_key"),
         (with_income("[" * 20 + "]" * 20), 400, "nested_too_deeply"),
         ("[" * 100_000, 400, "nested_too_deeply"),
-        ("[" * 600_000, 413, "too_large"),
+        ("[" * 600_000, 413, "too_many_values"),
         ("[]", 422, "invalid_request"),
         (json.dumps(applicant()), 422, "invalid_request"),
         (json.dumps({"applicant": applicant(), "application_id": "a\0b"}), 422, "invalid_request"),
