@@ -9,10 +9,12 @@ import polars as pl
 
 from tierline.arrays import Floats, Integers
 from tierline.errors import BadTable, BadValue, FieldProblem
-from tierline.inputs.readers import Clean, accepted_range, encoder, reader
+from tierline.inputs.readers import Clean, accepted_range, encoder, field_unit, reader
 from tierline.inputs.schema import Field
 from tierline.inputs.values import Notation, is_nan_word
 from tierline.tables.names import find_column
+
+_FEWEST_FRACTIONS = 20
 
 
 @dataclass(slots=True)
@@ -53,9 +55,24 @@ def read_frame(
             applicants.columns[field.name] = Column(np.full(frame.height, np.nan), {})
             continue
         column = applicants.columns[field.name] = read_column(frame[header], field, notation)
+        _check_percentages(frame[header], column.cells, field)
         for row, message in column.problems.items():
             applicants.problems.setdefault(row, []).append(FieldProblem(field.name, message))
     return applicants
+
+
+def _check_percentages(series: pl.Series, cells: Floats, field: Field) -> None:
+    """Each of a column of fractions would pass for a tiny percentage, which tends to be the safest kind."""
+    typical = field.seen.typical
+    if not typical or field_unit(field) != "%":
+        return
+    amounts = cells[~np.isnan(cells) & ~np.isin(cells, field.special_codes)]
+    tiny = np.abs(amounts).max(initial=0) < typical / 10 and len(np.unique(amounts)) >= _FEWEST_FRACTIONS
+    if tiny and not (series.dtype == pl.String and series.str.contains("%", literal=True).any()):
+        raise BadTable(
+            f"{field.name} seems to hold fractions, where the model's book has percentages, typically {typical:g}. "
+            "Multiply it by 100, or write the % sign if the values really are so small."
+        )
 
 
 def read_column(series: pl.Series, field: Field, notation: Notation) -> Column:

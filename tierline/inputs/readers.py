@@ -83,7 +83,7 @@ def _finite(value: Any) -> float:
     return number
 
 
-def _unit(field: Field) -> str | None:
+def field_unit(field: Field) -> str | None:
     """The declared unit, or else one that the field plainly has: `term_months`, or a rate typically 13.5."""
     if field.unit is not None:
         return field.unit
@@ -96,7 +96,7 @@ def _unit(field: Field) -> str | None:
 
 def _number_reader(field: Field, notation: Notation) -> Callable[[Any], Clean]:
     low, high = accepted_range(field)
-    unit = _unit(field)
+    unit = field_unit(field)
 
     def read(value: Any) -> Clean:
         if (type(value) is float or type(value) is int) and low <= value <= high:

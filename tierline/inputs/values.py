@@ -131,7 +131,8 @@ def split_number(text: str, notation: Notation) -> tuple[float, str | None]:
         raise BadValue("must be a number, or null if it is not known")
     if len(marks) > 1 and notation.decimal is None and "," in match["digits"]:
         raise DoubtfulValue(f"has a comma that could mark decimals or thousands: write it plainly, or {DECIMAL_HINT}")
-    mark = notation.decimal if notation.decimal in marks else marks[0]
+    scientific = match["exponent"] and "," not in match["digits"]
+    mark = notation.decimal if notation.decimal in marks and not scientific else marks[0]
     digits = re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(",", ".")
     unit = match["before"] or match["after"]
     return float(signs + digits + (match["exponent"] or "")), UNITS.get(unit, unit)
@@ -190,6 +191,9 @@ def _fold(text: str) -> str:
         # Superscripts would fold into digits, and 10² would read as 102.
         text = re.sub("[²³¹⁰-⁹]", r"^\g<0>", text)
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'").replace("\u200b", "")
+    # An exported book has an apostrophe before text that a spreadsheet would take for a formula.
+    if text[:1] == "'" and text[1:].lstrip().startswith(("=", "+", "-", "@")):
+        text = text[1:]
     return " ".join(text.casefold().split())
 
 

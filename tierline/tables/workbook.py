@@ -3,7 +3,6 @@
 import io
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator
 from xml.etree.ElementTree import ParseError
 
@@ -15,9 +14,11 @@ from tierline.tables.header import CELL_BREAK, HEAD_ROWS, count_names
 from tierline.tables.names import find_column
 from tierline.tables.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from tierline.tables.rows import Chunk, Request
-from tierline.tables.sheet_xml import SheetFacts, survey_sheets
+from tierline.tables.sheet_facts import SheetFacts, survey_xls, survey_xlsx
 from tierline.tables.source import Source
 
+# With an exponent, no notation takes the point for thousands.
+_EXPONENT = (r"^[^e]+$", "${0}e0")
 _UNREADABLE = (
     *(fastexcel.FastExcelError, pl.exceptions.PanicException),
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, ParseError),
@@ -42,11 +43,14 @@ def read_workbook(request: Request) -> Iterator[Chunk]:
 
 def _survey(source: Source, content: bytes) -> dict[str, SheetFacts]:
     if not content.startswith(b"PK"):
-        return {}
+        try:
+            return survey_xls(content)
+        except Exception as problem:  # On a damaged file xlrd raises whatever it trips over.
+            raise RuntimeError from problem
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         unzipped = sum(member.file_size for member in archive.infolist())
         source.check_size(unzipped, min(MAX_WORKBOOK_BYTES, source.max_bytes))
-        facts = survey_sheets(archive)
+        facts = survey_xlsx(archive)
     source.check_size(sum(it.area for it in facts.values()), MAX_SHEET_CELLS, "cells, counting empty ones between")
     return facts
 
@@ -88,16 +92,20 @@ def _texts(workbook: fastexcel.ExcelReader, name: str, facts: SheetFacts) -> pl.
         # Text is coerced to a float but never to a boolean, which tells a stored number from a typed one.
         numbers, truths = (_load(workbook, name, dtype).to_polars() for dtype in ("float", "boolean"))
         texts = pl.DataFrame(list(map(_exact, texts, numbers, truths)))
-    errors = defaultdict[int, dict[int, str]](dict)
-    for (row, column), text in facts.errors.items():
-        errors[column][row] = text
     for series, info in zip(texts.get_columns(), sheet.selected_columns, strict=False):
-        if found := errors[info.absolute_index]:
+        if rows := [row for row in facts.percentages[info.absolute_index] if row < len(series)]:
+            texts = texts.with_columns(series.scatter(rows, _as_percent(series.gather(rows))))
+        if found := facts.errors[info.absolute_index]:
             texts = texts.with_columns(series.scatter(list(found), list(found.values())))
     return texts.select(pl.all().str.strip_suffix(" 00:00:00"))
 
 
 def _exact(text: pl.Series, number: pl.Series, truth: pl.Series) -> pl.Series:
-    """fastexcel's own text rounds to nine places. With an exponent, no notation takes the point for thousands."""
+    """fastexcel's own text rounds to nine places."""
     fractional = (truth.is_not_null() & (number != number.floor())).fill_null(False)
-    return number.cast(pl.String).str.replace(r"^[^e]+$", "${0}e0").zip_with(fractional, text)
+    return number.cast(pl.String).str.replace(*_EXPONENT).zip_with(fractional, text)
+
+
+def _as_percent(fractions: pl.Series) -> pl.Series:
+    # Rounded, since 0.07 times 100 is not quite 7.
+    return (fractions.cast(pl.Float64, strict=False) * 100).round(11).cast(pl.String).str.replace(*_EXPONENT) + "%"

@@ -7,13 +7,14 @@ from datetime import date
 import polars as pl
 import pytest
 import xlsxwriter
+import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.shared_data import real_book
 from tierline.errors import BadTable
-from tierline.inputs.frames import read_column
-from tierline.inputs.schema import Field
+from tierline.inputs.frames import read_column, read_frame
+from tierline.inputs.schema import Field, Seen
 from tierline.tables.kinds import Guess, guess_kind
 from tierline.tables.options import MAX_COLUMNS, MAX_LINE_LENGTH, Reading
 from tierline.tables.reader import TableStream, read_table
@@ -193,6 +194,63 @@ def test_a_workbooks_numbers_dates_and_errors_survive():
     table = read(workbook(Loans=rows), decimal=",")
     assert meaning(table) == [("a", 1.234, 0.1234567890123, "2024-03-31"), ("b", 1234, None, "x")]
     assert table.frame["rate"][1] == "#DIV/0!"
+
+
+FORMATTED = [
+    (0.1356, "0.00%"),
+    (0.07, "0%"),
+    (1, "0.0%;[Red]-0.0%"),
+    (0.01234, "0.000%"),
+    (13.5, '0.0"%"'),
+    ("n/a", "0%"),
+]
+
+
+def formatted_xlsx(content):
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(1, 1, ["loan_id", "rate"])
+        for row, (value, code) in enumerate(FORMATTED, 2):
+            sheet.write(row, 1, f"a{row}")
+            sheet.write(row, 2, value, book.add_format({"num_format": code}))
+        sheet.write(8, 1, "a8")
+        sheet.write_formula(8, 2, "=1/0", None, "#DIV/0!")
+
+
+def formatted_xls(content):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Loans")
+    for row, (value, code) in enumerate([("rate", "General"), *FORMATTED], 1):
+        sheet.write(row, 1, f"a{row}" if row > 1 else "loan_id")
+        sheet.write(row, 2, value, xlwt.easyxf(num_format_str=code))
+    sheet.write(8, 1, "a8")
+    sheet.row(8).set_cell_error(2, "#DIV/0!")
+    book.save(content)
+
+
+@pytest.mark.parametrize("write", [formatted_xlsx, formatted_xls])
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_a_workbooks_percentages_and_errors_read_as_they_show(write, decimal):
+    write(content := io.BytesIO())
+    table = read(content.getvalue(), decimal=decimal)
+    column = read_column(table.frame["rate"], Field(name="rate", kind="number", unit="%"), table.notation)
+    assert column.clean() == [13.56, 7, 100, 1.234, 13.5, None, None]
+    assert list(column.problems) == [6]
+
+
+def test_a_damaged_xls_gets_a_message():
+    formatted_xls(content := io.BytesIO())
+    with pytest.raises(BadTable, match="not a workbook that can be opened"):
+        read(content.getvalue()[:700])
+
+
+def test_fractions_do_not_pass_for_percentages():
+    fields = [Field(name="used", kind="number", unit="%", seen=Seen(typical=40))]
+    fractions = pl.DataFrame({"used": [step / 25 for step in range(30)]})
+    with pytest.raises(BadTable, match="used seems to hold fractions"):
+        read_frame(fractions, fields, ["used"], Reading())
+    for sound in (fractions * 100, fractions.head(3), fractions.select(pl.format("{}%", "used"))):
+        assert not read_frame(sound, fields, ["used"], Reading()).problems
 
 
 def test_a_json_number_is_never_taken_for_thousands():
