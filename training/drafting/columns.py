@@ -10,11 +10,12 @@ from tierline.arrays import Floats
 from tierline.errors import BadTable
 from tierline.inputs.frames import read_column
 from tierline.inputs.schema import Field, Kind
-from tierline.inputs.values import DAY_FIRST_HINT, DECIMAL_HINT, NULL_WORDS, category_key
+from tierline.inputs.values import DAY_FIRST_HINT, DECIMAL_HINT, NULL_WORDS
 from tierline.tables.kinds import Guess, guess_kind
 from tierline.tables.reader import Table
 from training.datasets.cells import list_categories
 from training.drafting import names
+from training.drafting.protected import ground_in_categories, ground_in_name, looks_like_ages
 from training.drafting.special_codes import find_special_codes
 from training.recipes.columns import Role
 
@@ -24,11 +25,6 @@ _FEW_VALUES = 12
 _FEWEST_FILLED = 10
 _AGE_BANDS = [25, 62]
 _PACKED_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
-_TELLING_VALUES = {
-    "sex or gender": [{"male", "female"}, {"m", "f"}, {"man", "woman"}],
-    "marital status": [{"married", "single"}, {"married", "divorced"}],
-    "race or ethnicity": [{"white", "black", "asian"}, {"white", "hispanic"}],
-}
 
 
 @dataclass
@@ -62,9 +58,11 @@ def draft_column(series: pl.Series, table: Table, kind: Kind | None = None) -> C
         guess = Guess("date")
     if guess.kind != "date" and (identifier := _as_identifier(filled, n_values, guess, len(series))):
         return identifier
-    ground = names.protected_ground(name)
+    ground = ground_in_name(name)
     if guess.kind == "number" and not guess.unit and _holds_codes(filled, n_values, words, ground):
         guess = Guess("category")
+    if names.POSTCODE.search(words):
+        return ColumnDraft(name, "category", "A postcode can stand in for race or origin.", "excluded")
     if guess.kind == "category" and (why := _as_text(filled, n_values)):
         return ColumnDraft(name, "category", why, "excluded")
     categories = list_categories(series, table.notation) if guess.kind == "category" else ()
@@ -77,12 +75,10 @@ def draft_column(series: pl.Series, table: Table, kind: Kind | None = None) -> C
         return draft.become("excluded", "It has only one value.")
     if ground:
         return _protect(draft, f"Its name suggests {ground}", n_values)
-    keys = set(map(category_key, categories))
-    for ground, telling in _TELLING_VALUES.items():
-        if len(keys) <= _FEW_VALUES and any(keys >= some and (len(keys) < 4 or "m" not in some) for some in telling):
-            return _protect(draft, f"Its values suggest {ground}", n_values)
-    if names.POSTCODE.search(words):
-        return draft.become("excluded", "A postcode can stand in for race or origin.")
+    if ground := ground_in_categories(categories):
+        return _protect(draft, f"Its values suggest {ground}", n_values)
+    if guess == Guess("number") and not names.MEASURED.search(words) and looks_like_ages(draft.cells):
+        return _protect(draft, "Its values suggest age", n_values)
     if names.WEIGHT.search(words) and guess.kind == "number" and (draft.cells >= 0).all():
         return draft.become("weight", "Its name suggests a sample weight. CHECK, since every figure will be weighted.")
     if guess.kind == "number":
@@ -105,7 +101,10 @@ def _as_identifier(filled: pl.Series, n_values: int, guess: Guess, n_rows: int) 
     name, words = filled.name, names.words_of(filled.name)
     if names.PERSONAL.search(words) and n_values > 2:
         return ColumnDraft(name, None, "Its name suggests a detail that identifies a person.", "excluded")
-    if names.ID.search(words) or names.NUMBERED.search(words):
+    names_a_party = (
+        words in ("borrower", "customer", "client", "member", "obligor", "debtor") and n_values > _MOST_GROUPS
+    )
+    if names.ID.search(words) or names.NUMBERED.search(words) or names_a_party:
         if n_values == len(filled) and len(filled) * 2 > n_rows:
             return ColumnDraft(name, None, "Named like an id, and no two rows share a value.", "id")
         if names.BORROWER.search(words) and n_values > _FEW_VALUES:
@@ -143,8 +142,10 @@ def _holds_codes(filled: pl.Series, n_values: int, words: str, ground: str | Non
         return False
     if texts.str.contains(r"^0\d").any() and n_values <= _MOST_GROUPS:
         return True
+    if names.COUNTED.search(words):
+        return False
     named = names.CODED.search(words) or names.ID.search(words) or ground not in (None, "age")
-    return bool(named) and n_values <= _MOST_GROUPS
+    return words.endswith(("code", "branch")) or (bool(named) and n_values <= _MOST_GROUPS)
 
 
 def _as_text(filled: pl.Series, n_values: int) -> str | None:
@@ -175,7 +176,12 @@ def _read(series: pl.Series, table: Table, shape: Field) -> ColumnDraft:
 
 
 def _describe(draft: ColumnDraft, n_values: int, guess: Guess) -> str:
-    what = f"{n_values:,} " + {"category": "categories", "date": "dates", "number": "different numbers"}[guess.kind]
+    what = (
+        f"{n_values:,} "
+        + {"category": "category" if n_values == 1 else "categories", "date": "dates", "number": "different numbers"}[
+            guess.kind
+        ]
+    )
     what += f", written with {guess.unit}" if guess.unit else ""
     missing = float(np.isnan(draft.cells).mean())
     return what + (f"; {'under 1%' if missing < 0.01 else f'{missing:.0%}'} missing." if missing else ".")

@@ -26,7 +26,8 @@ from training.datasets.splitting import split_rows
 from training.drafting import names
 from training.drafting.columns import ColumnDraft, draft_column
 from training.drafting.dates import derive_ages, find_origination
-from training.drafting.leakage import Candidate, screen
+from training.drafting.echoes import exclude_echoes, protect_birth_dates
+from training.drafting.leakage import Candidate, screen, unusually_strong
 from training.drafting.target import Meanings, TargetDraft, draft_target
 from training.drafting.text import Choices, is_unedited, recipe_text, section_of
 from training.recipes.columns import LEAK_REASON
@@ -85,15 +86,18 @@ def draft_recipe(wishes: Wishes, folder: Path, progress: Progress = silent) -> D
     labels = label_rows(table.frame, Target.model_validate({"column": target.column, **lists}), table.notation)
 
     columns = _draft_columns(table, target, wishes.date and _header(table, wishes.date), progress)
+    protect_birth_dates(columns)
     origination = next((column for column in columns if column.role == "date"), None) or find_origination(columns)
     progress("Screening for leakage")
     _exclude_suspects(columns, labels, origination)
+    exclude_echoes(columns, origination)
     derived = derive_ages(columns, origination)
     if not any(column.role == "feature" for column in columns):
         reasons = " ".join(f"{column.name}: {column.why}" for column in columns[:10])
         raise BadRecipe(f"No column of {wishes.book} is left to score. {reasons}")
 
     warnings = [*target.warnings, *(column.problem for column in columns if column.problem)]
+    warnings += [f"{it.name}: {it.why}" for it in columns if "CHECK" in it.why and it.role != "excluded"]
     remarks = [f"The book has {table.frame.height:,} rows and {table.frame.width:,} columns.", *table.notes]
     remarks += _copies(table.frame, target.column, columns)
     name = wishes.name or re.sub(r"[^A-Za-z0-9_-]+", "-", wishes.book.name.split(".")[0]).strip("-_")[:64] or "model"
@@ -160,6 +164,9 @@ def _exclude_suspects(columns: Sequence[ColumnDraft], labels: Integers, originat
     candidates = [Candidate(name, column.kind or "category", column.cells[known]) for name, column in features.items()]
     for suspect in screen(candidates, labels[known], origination.cells[known] if origination else None):
         features[suspect.column].become("excluded", LEAK_REASON + suspect.finding).problem = None
+    kept = [candidate for candidate in candidates if features[candidate.name].role == "feature"]
+    for name, power in unusually_strong(kept, labels[known]).items():
+        features[name].why += f" CHECK: its AUC alone is {power:.2f}, which is rare for what is known at application."
 
 
 def _copies(frame: pl.DataFrame, target: str, columns: Sequence[ColumnDraft]) -> list[str]:
@@ -218,4 +225,6 @@ def _summarise(choices: Choices, labels: Integers) -> list[str]:
         if section in sections:
             lines.append(f"{heading}: {', '.join(sections[section])}")
     date = next((column.name for column in choices.columns if column.role == "date"), None)
+    if choices.derived:
+        lines.append(f"Dates are scored as months before {date}, which an application must give as its own date.")
     return [*lines, f"Split: out of time, by {date}" if choices.split[0] == "time" else "Split: at random"]

@@ -72,9 +72,12 @@ def _lines(choices: Choices) -> Iterator[str]:
     if choices.derived:
         yield "[derived]"
         for name, dates in choices.derived.items():
-            entry = f"{_key(name)} = {_value({'operation': 'months_between', 'of': list(dates)})}"
+            label = f"Months since {_one_line(dates[0]).replace('_', ' ')}"
+            entry = f"{_key(name)} = {_value({'operation': 'months_between', 'of': list(dates), 'label': label})}"
             yield _commented(entry, "A span keeps its meaning as time moves on.")
         yield ""
+    yield "# To compare the model with the score that you use today, name its column:"
+    yield '# [present_score]\n# column = "..."\n# higher_is = "safer"\n'
     yield "[split]"
     yield _commented(f"by = {_value(choices.split[0])}", choices.split[1])
     yield "\n[learner]"

@@ -8,7 +8,7 @@ from tierline.errors import BadTable
 from tierline.tables.reader import read_table
 from training.datasets.loading import load_dataset
 from training.drafting.draft import Wishes, draft_recipe, write_recipe
-from training.drafting.names import protected_ground
+from training.drafting.protected import ground_in_name
 from training.drafting.special_codes import find_special_codes
 from training.drafting.target import Meanings
 from training.recipes.columns import LEAK_REASON
@@ -174,8 +174,51 @@ def test_special_codes_stand_apart(values, codes):
 
 
 def test_protected_names():
-    assert all(map(protected_ground, ["CODE_GENDER", "person_age", "DAYS_BIRTH", "MaritalStatus", "foreign_worker"]))
-    assert not any(map(protected_ground, ["mortgage", "account_age", "average_balance", "Essex", "grace_days"]))
+    english = ["CODE_GENDER", "person_age", "DAYS_BIRTH", "MaritalStatus", "foreign_worker", "age_at_loan_start"]
+    others = ["CUSTAGE", "GENDERCD", "Âge", "Civilité", "Nationalité", "Geburtsdatum", "Staatsangehörigkeit", "Età"]
+    assert [name for name in english + others if not ground_in_name(name)] == []
+    innocent = ["mortgage", "account_age", "average_balance", "Essex", "grace_days", "usage", "international", "theta"]
+    assert [name for name in innocent if ground_in_name(name)] == []
+
+
+def test_protected_attributes_are_not_scored_under_opaque_names(draft):
+    random = np.random.default_rng(0)
+    woman = pl.col("sex") == BOOK["sex"][0]
+    book = BOOK.with_columns(age=random.integers(18, 75, BOOK.height)).with_columns(
+        x1=pl.when(woman).then(pl.lit("Mrs.")).otherwise(pl.lit("Mr.")),
+        x2=woman.cast(pl.Int8),
+        x3=pl.col("issued") - pl.duration(days=pl.col("age") * 365 + 100),
+        x4=pl.col("age") * -365,
+    )
+    recipe = draft(book.drop("sex").rename({"age": "x5"})).recipe_file.recipe
+    assert set(recipe.scored) == set(FEATURES)
+    assert {name for name, column in recipe.columns.items() if column.role == "protected"} == {"x1", "x3", "x5"}
+
+
+def test_what_moves_with_the_calendar_is_not_scored(draft):
+    issued = pl.col("issued").dt
+    book = BOOK.with_columns(x1=issued.year(), x2=pl.format("{}Q{}", issued.year(), issued.quarter()))
+    book = book.with_columns(x3=(pl.col("issued").max() - pl.col("issued")).dt.total_days() // 30)
+    assert set(draft(book).recipe_file.recipe.scored) == set(FEATURES)
+
+
+def test_german_names_give_the_borrower_and_the_date(draft):
+    book = BOOK.with_columns((pl.col("issued") - pl.duration(days=pl.col("borrower") * 9)).alias("Kunde seit"))
+    recipe = draft(book.rename({"borrower": "Kundennr", "issued": "Antragsdatum"})).recipe_file.recipe
+    assert (recipe.column_for("borrower"), recipe.column_for("date")) == ("Kundennr", "Antragsdatum")
+
+
+def test_numbered_codes_are_categories_and_counts_are_not(draft):
+    book = BOOK.with_columns(dealer_code=pl.col("borrower") % 70 + 100, years_in_occupation=pl.col("borrower") % 30)
+    columns = draft(book).recipe_file.recipe.columns
+    assert (columns["dealer_code"].kind, columns["years_in_occupation"].kind) == ("category", "number")
+
+
+def test_a_column_that_is_nearly_too_strong_gets_a_warning(draft):
+    noise = pl.Series(np.random.default_rng(41).normal(size=BOOK.height))
+    drafted = draft(BOOK.with_columns(x1=(pl.col("status") == "default") * 1.45 + noise))
+    assert "x1" in drafted.recipe_file.recipe.scored
+    assert [warning for warning in drafted.warnings if warning.startswith("x1") and "AUC alone" in warning]
 
 
 @pytest.mark.parametrize("opaque", [False, True])

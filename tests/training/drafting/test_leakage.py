@@ -79,3 +79,11 @@ def test_a_small_book_of_noise_has_no_suspects(rows):
     noise = np.random.default_rng(rows)
     columns = [Candidate(f"x{at}", "number", noise.normal(size=rows)) for at in range(40)]
     assert screen(columns, np.arange(rows) % 3 // 2) == []
+
+
+def test_an_honest_score_may_pick_out_a_rare_tier_but_a_copy_of_it_may_not():
+    random = np.random.default_rng(3)
+    score = random.normal(size=5000)
+    labels = np.digitize(score + 0.8 * random.normal(size=5000), [0.8, 3.1])
+    columns = [Candidate("score", "number", score), Candidate("copy", "number", (labels == 2) + random.random(5000))]
+    assert [suspect.column for suspect in screen(columns, labels)] == ["copy"]

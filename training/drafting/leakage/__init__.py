@@ -5,6 +5,6 @@ above what honest application data reaches, where one column seldom passes an AU
 """
 
 from training.drafting.leakage.evidence import Candidate, Suspect
-from training.drafting.leakage.screening import screen
+from training.drafting.leakage.screening import screen, unusually_strong
 
-__all__ = ["Candidate", "Suspect", "screen"]
+__all__ = ["Candidate", "Suspect", "screen", "unusually_strong"]

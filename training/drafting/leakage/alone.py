@@ -15,6 +15,7 @@ _AFTER_THE_DECISION = re.compile(
     r"|(last|next|final|total) (pymnt|payment|pmt)s?|total (rec|received|paid|repaid)|out prncp|payment plan|pymnt plan"
     r"|(amount|amt|principal|interest) (paid|repaid|collected)|(outstanding|remaining) principal"
     r"|(last|latest|updated|refreshed) (fico|credit pull)|(default|close|closed|closure|payoff|paid off) (date|dt|d)"
+    r"|collections? (calls?|letters?|actions?|contacts?|visits?|status|stage)|dunning|reminders?|promises? to pay"
     r"|(sent to|in) collections?|loss (amount|amt|given)|net loss|lgd|ead|orig projected)\b"
 )
 _BEFORE_THE_DECISION = re.compile(r"\b(prior|previous|prev|past|history|hist|bureau|since|at (application|orig))")

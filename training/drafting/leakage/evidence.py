@@ -16,6 +16,7 @@ Test = Literal["single", "missingness", "value", "date", "group", "remeasured", 
 
 _ROWS_PER_CLASS = 8000
 _BINS = 24
+_PAIR_MARGIN = 0.03
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,7 @@ class Contrast:
         self.better_word, self.worse_word = words
         self.bar = bar
         """The AUC at which one column alone is too good to be true."""
+        self.pair_bar = bar + min(_PAIR_MARGIN, 0.6 * (1 - bar))
         random = np.random.default_rng(0)
         sides = [random.permutation(np.flatnonzero(side))[:_ROWS_PER_CLASS] for side in (~worse, worse)]
         rows = np.concatenate(sides)

@@ -12,8 +12,10 @@ _FEWEST_OF_A_SIDE = 10
 _OUTCOME_BAR = 0.9
 # Tiers are often assigned from the application itself, so honest columns predict them better than they do defaults.
 _TIERS_BAR = 0.95
+_RARE_TIER = 0.1
 _MOST_GROUPS = 10
 _SOME_POWER = 0.55
+_WORTH_A_LOOK = 0.78
 
 
 def screen(columns: Sequence[Candidate], labels: Integers, dates: Floats | None = None) -> list[Suspect]:
@@ -23,7 +25,8 @@ def screen(columns: Sequence[Candidate], labels: Integers, dates: Floats | None 
         _add(found, (alone.dated_later(column, dates) for column in columns))
     cuts = [(labels > 0, ("good", "bad"), _OUTCOME_BAR)]
     if labels.max(initial=0) > 1:
-        cuts = [(labels > 0, ("low", "medium or high"), _TIERS_BAR), (labels > 1, ("lower", "high"), _TIERS_BAR)]
+        sides = [(labels > 0, ("low", "medium or high")), (labels > 1, ("lower", "high"))]
+        cuts = [(worse, words, _tiers_bar(float(worse.mean()))) for worse, words in sides]
     contrasts = [
         Contrast(columns, worse, words, bar)
         for worse, words, bar in cuts
@@ -40,6 +43,19 @@ def screen(columns: Sequence[Candidate], labels: Integers, dates: Floats | None 
             finding = f"Its name speaks of the time after the decision, and {support}."
             found[column.name] = Suspect(column.name, "name", finding)
     return [found[column.name] for column in columns if column.name in found]
+
+
+def unusually_strong(columns: Sequence[Candidate], labels: Integers) -> dict[str, float]:
+    """The AUC of each column that an outcome's screen lets pass, though a leak explains it as well as a good score."""
+    if labels.max(initial=0) > 1 or np.bincount(labels, minlength=2).min() < _FEWEST_OF_A_SIDE:
+        return {}
+    contrast = Contrast(columns, labels > 0, ("good", "bad"), _OUTCOME_BAR)
+    return {name: power for name, power in contrast.power.items() if contrast.reaches(power, _WORTH_A_LOOK)}
+
+
+def _tiers_bar(share: float) -> float:
+    """A rare tier is the far tail of the lender's own score, which honest columns pick out better still."""
+    return 1 - (1 - _TIERS_BAR) * min(1, min(share, 1 - share) / _RARE_TIER) ** 0.5
 
 
 def _from_data(columns: Sequence[Candidate], contrast: Contrast, found: dict[str, Suspect]) -> None:

@@ -9,7 +9,6 @@ from tierline.arrays import Floats
 from tierline.stats.metrics import auc
 from training.drafting.leakage.evidence import Candidate, Contrast, Suspect
 
-_PAIR_MARGIN = 0.03
 _GROUP_BAR = 0.98
 _COMPARISONS = 600
 _STRONGEST = 100
@@ -34,7 +33,7 @@ def pairs(columns: Sequence[Candidate], contrast: Contrast) -> tuple[list[Suspec
         if first in suspects:
             continue
         combined = _combine(operation, contrast.samples[first], contrast.samples[second])
-        if contrast.reaches(power := contrast.measure(combined), contrast.bar + _PAIR_MARGIN):
+        if contrast.reaches(power := contrast.measure(combined), contrast.pair_bar):
             blamed = _blame([first, second], contrast)
             yardsticks |= {second} - set(blamed)
             for name in blamed:
@@ -59,12 +58,13 @@ def _smallest_group(
 
     if len(columns) < 2:
         return []
+    bar = max(_GROUP_BAR, contrast.pair_bar)
     power, gains = held_out(columns)
-    if not contrast.reaches(power, _GROUP_BAR):
+    if not contrast.reaches(power, bar):
         return []
     leading = [columns[at] for at in np.argsort(-gains, kind="stable")[:_TRIED_IN_GROUPS]]
     for group in (*combinations(leading, 2), *combinations(leading, 3)):
-        if contrast.reaches(power := held_out(group)[0], _GROUP_BAR):
+        if contrast.reaches(power := held_out(group)[0], bar):
             names = [column.name for column in group]
             finding = "Together with {} it gives the target away (AUC {:.2f})."
             return [
