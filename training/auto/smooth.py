@@ -90,10 +90,8 @@ def _terms(problem: Problem, bends: bool) -> Iterator[_Term]:
 
 def _chance_of_noise(counts: Counts) -> float:
     """Lower for a factor whose bins differ by more than chance would make them."""
-    filled = counts.rows > 0
-    rows, rate = counts.rows[filled], counts.bads.sum() / counts.rows.sum()
-    chi_square = ((counts.bads[filled] - rate * rows) ** 2 / (rate * (1 - rate) * rows)).sum()
-    return float((len(rows) - chi_square) / np.sqrt(len(rows)))
+    chi_square, n_bins = counts.chi_square()
+    return (n_bins - chi_square) / n_bins**0.5
 
 
 def _cut(source: Source, sample: Sample, most_categories: int) -> Bins:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 from optbinning import OptimalBinning
+from scipy.special import chdtrc
 
 from tierline.arrays import Floats, Integers
 from tierline.inputs.values import category_key
@@ -24,6 +25,7 @@ _EPOCH = date(1970, 1, 1)
 _THIN = 5
 _MOST_LISTED = 20
 _RARE_SHARE, _RARE_ROWS = 0.005, 10
+_MANY_CATEGORIES, _CHANCE = 12, 0.05
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ class Counts:
         all_goods, all_bads = max(self.goods.sum(), 0.5), max(self.bads.sum(), 0.5)
         pull = (np.minimum(self.goods, self.bads) < _THIN) / min(all_goods, all_bads)
         return np.log((self.goods / all_goods + pull) / (self.bads / all_bads + pull))
+
+    def chi_square(self) -> tuple[float, int]:
+        """How far the bins' bad rates are from the book's, and how many bins have rows."""
+        filled = self.rows > 0
+        rows, rate = self.rows[filled], self.bads.sum() / self.rows.sum()
+        return float(((self.bads[filled] - rate * rows) ** 2 / (rate * (1 - rate) * rows)).sum()), len(rows)
+
+    def chance_of_no_effect(self) -> float:
+        statistic, n_bins = self.chi_square()
+        return float(chdtrc(n_bins - 1, statistic))
 
     def information_value(self) -> float:
         return float((self.goods / max(self.goods.sum(), 0.5) - self.bads / max(self.bads.sum(), 0.5)) @ self.woe())
@@ -78,6 +90,9 @@ class Binner:
         pooled = Bins.group(source, np.where(rare, -1, np.arange(n_categories)))
         counts = Counts.take(pooled, self.sample)
         order = np.argsort(-counts.woe()[: pooled.n_ordinary], kind="stable")
+        if len(order) > _MANY_CATEGORIES and counts.chance_of_no_effect() > _CHANCE:
+            # Sorted by their own bad rates, many categories show a steep and wholly false trend.
+            return Bins.group(source, np.zeros(n_categories, np.int64))
         prebins = np.arange(len(order))
         if len(order) > self.prebins:
             before = np.cumsum(counts.rows[order]) - counts.rows[order]

@@ -25,6 +25,14 @@ def card_of(source, **settings):
     return {line.factor: line for line in table.characteristics}
 
 
+def test_many_categories_that_differ_only_by_chance_get_no_points():
+    book, random = loan_book(1500), np.random.default_rng(1)
+    noise = random.integers(40, size=book.height)
+    telling = np.where((book["status"] == "default").to_numpy() & (noise % 2 == 0), noise % 10, noise)
+    lines = [card_of(dataset_of(book.with_columns(purpose=pl.Series(codes))))["purpose"] for codes in (noise, telling)]
+    assert [len({it.points for it in line.bins if it.share}) > 1 for line in lines] == [False, True]
+
+
 def labels(line):
     return [it.label for it in line.bins]
 
