@@ -13,6 +13,7 @@ from tierline.stats.metrics import Exact, auc, auc_from_tallies, cross_tabulate,
 
 _DRAWS = 1000
 _BUCKETS = 1000
+_MOST_CLASSES = 3
 _SCORE_BINS_PER_CLASS = 100
 
 
@@ -25,13 +26,14 @@ class _Resampled:
         self._buckets = self._random.permutation(n_rows) % self._n_buckets
         self._weights = np.ones(n_rows) if weights is None else weights
         self._draws = self._random.standard_exponential((_DRAWS, self._n_buckets))
+        self._stray_rows = self._random.integers(n_rows, size=(_DRAWS, _MOST_CLASSES))
+        self._stray_weights = self._random.standard_gamma(0.5, (_DRAWS, _MOST_CLASSES))
 
     def confusion(self, labels: Integers, predicted: Integers, n_classes: int) -> Floats:
         drawn = self._tally(labels, predicted, n_classes, n_classes)
         # One made-up row for each class that occurs, spread over the predictions (Jeffreys' prior for two
         # classes). Without it, 5 right out of 5 would be a recall of 1 with no uncertainty.
-        rows = np.maximum(np.bincount(labels, minlength=n_classes), 1)
-        row_weight = np.bincount(labels, self._weights, n_classes) / rows
+        row_weight = self._row_weight(labels, n_classes)
         return drawn + self._random.standard_gamma(1 / n_classes, drawn.shape) * row_weight[:, None]
 
     def mean(self, amounts: Floats) -> Floats:
@@ -44,7 +46,15 @@ class _Resampled:
         edges = np.unique(np.concatenate([own[:: len(own) // _SCORE_BINS_PER_CLASS + 1] for own in ordered]))
         # A score on an edge has a bin to itself, which keeps heavy ties apart from their neighbours.
         bins = np.searchsorted(edges, scores, "left") + np.searchsorted(edges, scores, "right")
-        return self._tally(labels, bins, n_classes, 2 * len(edges) + 1)
+        drawn = self._tally(labels, bins, n_classes, 2 * len(edges) + 1)
+        # Half a made-up row for each class, scored like any row. Without it, one bad loan would give a precise AUC.
+        strays = np.arange(_DRAWS)[:, None], np.arange(n_classes), bins[self._stray_rows[:, :n_classes]]
+        drawn[strays] += self._stray_weights[:, :n_classes] * self._row_weight(labels, n_classes)
+        return drawn
+
+    def _row_weight(self, labels: Integers, n_classes: int) -> Floats:
+        """The mean weight of each class's rows, or 0 if it has none."""
+        return np.bincount(labels, self._weights, n_classes) / np.maximum(np.bincount(labels, minlength=n_classes), 1)
 
     def _tally(self, labels: Integers, columns: Integers, n_classes: int, n_columns: int) -> Floats:
         cells = np.asarray(labels, np.int64) * n_columns + columns

@@ -123,3 +123,8 @@ def test_reliability_bands_hold_every_row_and_expose_halved_pds():
     assert sum(band.rows for band in honest) == 5000
     assert min(band.p_value for band in honest) > 0.001 > max(band.p_value for band in halved[2:])
     assert len(reliability_curve(labels, np.full(5000, 0.3))) == 1
+
+
+def test_one_bad_loan_does_not_give_a_precise_auc():
+    found = estimate_auc((np.arange(400) == 370).astype(np.int8), np.arange(400.0))
+    assert found.low < 0.5 < 0.9 < found.value

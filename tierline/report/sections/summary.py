@@ -31,7 +31,7 @@ def summary(bundle: Bundle, sha256: str, draft: Policy, policy: Policy | None) -
         yield Tiles({words.metrics[key]: metric(key, evidence.metrics[key]) for key in headlines})
     else:
         yield "This bundle carries no test results. Train it with Tierline to get them."
-    findings = [*_performance_findings(bundle), *_drift_findings(bundle), *_fairness_findings(bundle)]
+    findings = list_findings(bundle)
     if policy and (policy.cutoffs, policy.actions) != (draft.cutoffs, draft.actions):
         findings.append(
             "The policy’s cut-offs or actions differ from the draft ones. The tier and fairness figures here were "
@@ -51,6 +51,10 @@ def summary(bundle: Bundle, sha256: str, draft: Policy, policy: Policy | None) -
             f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1; {scale.pdo:g} more double them"
         )
     yield Facts(facts)
+
+
+def list_findings(bundle: Bundle) -> list[str]:
+    return [*_performance_findings(bundle), *_drift_findings(bundle), *_fairness_findings(bundle)]
 
 
 def _performance_findings(bundle: Bundle) -> Iterator[str]:
