@@ -48,9 +48,10 @@ def _by_value(series: pl.Series, target: Target, notation: Notation) -> Integers
     meanings = {category_key(value): NOT_KNOWN for value in target.unknown}
     for label, name in enumerate(target.classes):
         meanings |= {category_key(value): label for value in getattr(target, name)}
+    keys = {*map(category_key, found), *([None] if np.isnan(cells).any() else [])}
     for name in target.classes:
         listed = getattr(target, name)
-        if listed and not {category_key(value) for value in listed} & set(map(category_key, found)):
+        if listed and keys.isdisjoint(map(category_key, listed)):
             raise BadRecipe(
                 f"No row of {target.column} has a value that [target] lists as {name}. Its values are {_list(found)}."
             )
@@ -62,7 +63,7 @@ def _by_value(series: pl.Series, target: Target, notation: Notation) -> Integers
             f"{target.column} has values that [target] does not list: {_list(unlisted)}. Add each to "
             f"{', '.join(target.classes)} or, if the loan's outcome is not known yet, unknown."
         )
-    table = np.array([*(meanings[category_key(value)] for value in found), NOT_KNOWN], np.int8)
+    table = np.array([*(meanings[category_key(value)] for value in found), meanings.get(None, NOT_KNOWN)], np.int8)
     return table[np.nan_to_num(cells, nan=-1).astype(np.int64)]
 
 

@@ -18,6 +18,10 @@ def test_open_and_empty_outcomes_are_not_known():
     assert labels(status, column="status", bad=["Charged Off"], unknown=["Current"]) == [0, 1, -1, -1, -1]
 
 
+def test_empty_cells_can_be_declared_good():
+    assert labels({"defaulted": ["Y", None, " "]}, column="defaulted", bad=["Y"], good=[""]) == [1, 0, 0]
+
+
 def test_a_number_in_the_recipe_matches_its_spellings_in_the_book():
     assert labels({"y": ["1.0", "0", " 1"]}, column="y", bad=[1]) == [1, 0, 1]
 
