@@ -1,0 +1,49 @@
+"""Seeded fuzzing of the API and of the loaders. The exit status is 1 if anything crashes.
+
+python -m tests.hostile api [--trials 100] [--seed 0] [--postgresql]
+python -m tests.hostile loaders [--trials 2000] [--seed 0]
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("target", choices=("api", "loaders"))
+parser.add_argument("--trials", type=int, help="For each route, or each loader.")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--postgresql", action="store_true", help="On a throwaway cluster, in place of SQLite.")
+
+
+def fuzz_api(options, folder):
+    from tests.hostile.api import fuzz
+    from tests.postgresql import Cluster
+    from tests.serving import serving
+
+    with ExitStack() as stack:
+        url = stack.enter_context(Cluster()).url() if options.postgresql else f"sqlite:///{folder}/tierline.db"
+        api = stack.enter_context(serving(url))
+        return fuzz(api, folder, options.trials or 100, options.seed, phases="examples,coverage,fuzzing")[0]
+
+
+def fuzz_loaders(options, folder):
+    # Numba reads these as it is imported. Kernels with bounds checks need a cache of their own.
+    cache = Path(__file__).parents[2] / ".pytest_cache" / "d" / "kernels-with-bounds-checks"
+    os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_OPT="0", NUMBA_CACHE_DIR=str(cache))
+    warnings.filterwarnings("ignore", "Cannot cache compiled function")
+    from tests.hostile.loaders import fuzz
+
+    results = fuzz(folder, options.trials or 2000, options.seed)
+    json.dump(results, sys.stdout, indent=1)
+    return not any(result["crashes"] for result in results.values())
+
+
+if __name__ == "__main__":
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(not (fuzz_api if options.target == "api" else fuzz_loaders)(options, Path(scratch)))
