@@ -78,9 +78,11 @@ def require_status(version: Row[Any], verb: str, *allowed: Status) -> None:
     status = status_of(version)
     if status in allowed:
         return
-    remedy = f"It must be {' or '.join(allowed)}."
+    remedy = f"That is only for a version whose status is {' or '.join(allowed)}."
     if status is Status.REGISTERED:
         remedy = f"Ask an approver other than {version.registered_by} to approve it first."
+    elif verb == "reject" and status in (Status.APPROVED, Status.LIVE):
+        remedy = "Retire it instead."
     elif status in (Status.REJECTED, Status.RETIRED):
         remedy = "Register it again as a new version."
     raise WrongStatus(f"Cannot {verb} {version.model} version {version.number}: its status is {status}. {remedy}")

@@ -24,7 +24,7 @@ from app.retention.holds import Hold, OnHold, UnknownApplication, held_keys, hol
 
 MOST_ROWS_PER_PURGE = 100_000
 # Decisions wait for each transaction.
-_ROWS_PER_ERASURE = 250
+_ROWS_PER_ERASURE = 100
 _UNERASED = (
     select(chain.c.seq, chain.c.id, chain.c.kind, chain.c.subject, payloads.c.application_key)
     .select_from(WITH_PAYLOADS)
@@ -105,7 +105,7 @@ def purge(database: Database, actor: Actor, *, reason: str, retention_months: in
                 _erase_rows(connection, actor, reason, rows, "retention")
         done.decisions += _count_decisions(rows)
         done.rows += len(rows)
-        time.sleep((time.monotonic() - began) / 2)  # Leave decisions their turn at the lock.
+        time.sleep((time.monotonic() - began) * 2)  # Leave decisions the lock for two thirds of the time.
     _scrub(database)
     return done
 
