@@ -51,7 +51,9 @@ class Traffic:
 
     def score(self) -> Distribution:
         bins, counts = self._profile.risk, self._counts.risk
-        return Distribution(drift=drift(bins.counts, counts, self.comparisons), bins=self._shares(bins, counts))
+        rounded = bins.model_copy(update={"edges": tuple(float(f"{edge:.3g}") for edge in bins.edges)})
+        named = rounded if len(set(rounded.edges)) == len(bins.edges) else bins
+        return Distribution(drift=drift(bins.counts, counts, self.comparisons), bins=self._shares(named, counts))
 
     def factor_drifts(self) -> dict[str, Drift]:
         together = zip(self._model.schema.factors, self._profile.factors, self._counts.factors, strict=True)

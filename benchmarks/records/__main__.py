@@ -8,36 +8,30 @@ pages are timed over HTTP against one real worker. The exit status is 1 if a tar
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
 from pathlib import Path
-from threading import Event
 from typing import Any
-
-import httpx
 
 from app.audit.stream import decisions_at
 from app.database.connection import Database
 from app.keys.issuing import create_key
 from app.keys.roles import Role, database_operator
 from benchmarks.records.ceiling import rows_per_second
+from benchmarks.records.console import time_console
 from benchmarks.records.filling import MODEL, applicants, filled
-from benchmarks.serving.load import Endpoint
-from benchmarks.serving.servers import running, scratch
+from benchmarks.records.monitoring import time_monitoring
+from benchmarks.records.worker import TIERLINE, client_for, median_ms, repeating, scoring, serving
 from cli.progress import showing_progress
-from tests.postgresql import Cluster, free_port
+from tests.postgresql import Cluster
 
 SLOWEST_PAGE_MS = 50
 SLOWEST_VERIFICATION = 50_000
-TIERLINE = str(Path(sys.executable).with_name("tierline"))
-PARTS = ("pages", "verify", "stalls", "ceiling")
+PARTS = ("pages", "verify", "stalls", "monitoring", "console", "ceiling")
 
 
 def main() -> None:
@@ -57,11 +51,16 @@ def main() -> None:
                     [sample] = decisions_at(connection, [100])
             if "verify" in options.parts:
                 met &= time_verification(url)
-            with serving(url) as address:
-                if "pages" in options.parts:
+            if "pages" in options.parts:
+                with serving(url) as address:
                     met &= time_pages(address, keys, sample.payload()["answer"])
-                if "stalls" in options.parts:
+            if "stalls" in options.parts:
+                with serving(url) as address:
                     time_stalls(address, keys, applicants(options.data)[:5000])
+            if "monitoring" in options.parts:
+                met &= time_monitoring(url, options.data, options.rows, keys, progress)
+            if "console" in options.parts:
+                met &= time_console(url, keys, sample.payload()["answer"])
         if kind == "postgresql" and "ceiling" in options.parts:
             time_ceiling(sample.payload())
     sys.exit(not met)
@@ -102,27 +101,24 @@ def time_pages(address: str, keys: dict[Role, str], answer: dict[str, Any]) -> b
         "the referral queue": [("/referrals", {})],
         "the feed of reviews": [("/reviews", {}), ("/reviews", {"after": 500_000})],
     }
-    with _client(address, keys[Role.UNDERWRITER]) as client, _client(address, keys[Role.SCORER]) as caller:
-        worst = {name: max(_median_ms(client, *request) for request in requests) for name, requests in jobs.items()}
-        worst["the feed, for a caller with no reviews"] = _median_ms(caller, "/reviews", {})
-        for name, milliseconds in {**worst, "override rates, all time": _median_ms(client, "/overrides", {})}.items():
+    with client_for(address, keys[Role.UNDERWRITER]) as client, client_for(address, keys[Role.SCORER]) as caller:
+        worst = {name: max(median_ms(client, *request) for request in requests) for name, requests in jobs.items()}
+        worst["the feed, for a caller with no reviews"] = median_ms(caller, "/reviews", {})
+        for name, milliseconds in {**worst, "override rates, all time": median_ms(client, "/overrides", {})}.items():
             print(f"  {name}: {milliseconds:.1f} ms")
     return max(worst.values()) < SLOWEST_PAGE_MS
 
 
 def time_stalls(address: str, keys: dict[Role, str], records: list[dict[str, Any]]) -> None:
-    def body(record: dict[str, Any]) -> dict[str, Any]:
-        return {"application_id": os.urandom(8).hex(), "applicant": record}
-
-    endpoint = Endpoint(f"{address}/score", body, lambda reply: reply["probabilities"], keys[Role.SCORER])
-    with _client(address, keys[Role.AUDITOR]) as client:
+    endpoint = scoring(address, keys[Role.SCORER])
+    with client_for(address, keys[Role.AUDITOR]) as client:
         jobs: dict[str, Callable[[], object]] = {
             "nothing else": lambda: time.sleep(0.1),
             "pages, back to back": lambda: client.get("/decisions", params={"action": "decline"}).raise_for_status(),
             "a verification": lambda: client.post("/audit/verification", json={"reason": "Timing"}).raise_for_status(),
         }
         for name, job in jobs.items():
-            with _repeating(job):
+            with repeating(job):
                 load = endpoint.load(records, connections=32, seconds=3)
             print(f"  /score beside {name}: {load.per_second:,.0f}/s, p99 {load.p99_ms:.1f} ms, {load.failed} failed")
 
@@ -133,42 +129,6 @@ def time_ceiling(payload: dict[str, Any]) -> None:
         for writers, group, rows in ((1, 16, 24_000), (2, 16, 24_000), (6, 16, 24_000), (6, 1, 3000)):
             rate = rows_per_second(cluster.url(), writers, group, rows, payload)
             print(f"  the chain's ceiling, {writers} writers with groups of {group}: {rate:,.0f} rows/s")
-
-
-@contextmanager
-def serving(url: str) -> Iterator[str]:
-    port = free_port()
-    address = f"http://127.0.0.1:{port}"
-    command = [TIERLINE, "serve", "--port", port]
-    with scratch() as folder, running(command, folder, f"{address}/readyz", {"TIERLINE_DATABASE_URL": url}):
-        yield address
-
-
-@contextmanager
-def _repeating(job: Callable[[], object]) -> Iterator[None]:
-    stop = Event()
-
-    def repeat() -> None:
-        while not stop.is_set():
-            job()
-
-    with ThreadPoolExecutor(1) as pool:
-        repeating = pool.submit(repeat)
-        time.sleep(1)
-        try:
-            yield
-        finally:
-            stop.set()
-        repeating.result()
-
-
-def _client(address: str, key: str) -> httpx.Client:
-    return httpx.Client(base_url=address, headers={"Authorization": f"Bearer {key}"}, timeout=600, trust_env=False)
-
-
-def _median_ms(client: httpx.Client, path: str, params: dict[str, Any]) -> float:
-    replies = [client.get(path, params=params).raise_for_status() for _ in range(3)]
-    return statistics.median(reply.elapsed.total_seconds() for reply in replies) * 1000
 
 
 if __name__ == "__main__":
