@@ -6,10 +6,12 @@ from app.challengers.shadows import ShadowReport
 from app.monitoring.shapes import Backtest, Distribution, FieldFairness, Report
 from tierline.bundle.fairness_evidence import FOUR_FIFTHS
 from tierline.charts import Axis, Series, Size, bar_chart, column_chart, interval_chart, line_chart
-from tierline.decision import ACTIONS, TIERS
+from tierline.decision import ACTIONS, TIERS, Action
 
-_HALF = Size(490, 190)
+_HALF = Size(520, 190)
 _SHARE = Axis(percent=True, low=0)
+# Series take their colours by position, and the third is green: no colour for a decline.
+_STACKED: tuple[Action, ...] = ("approve", "decline", "conditional", "refer")
 _LATEST_VINTAGES = 8
 _COMMONEST_REASONS = 8
 
@@ -20,13 +22,15 @@ def volume(report: Report) -> Markup:
         counts = [report.volume.actions[action] for action in ACTIONS]
         labels = [action.capitalize() for action in ACTIONS]
         return bar_chart(f"Decisions by action, {report.periods[0].name}", labels, {"": counts}, size=_HALF)
-    series = {action.capitalize(): [period.actions[action] for period in report.periods] for action in ACTIONS}
+    series = {action.capitalize(): [period.actions[action] for period in report.periods] for action in _STACKED}
     return column_chart(title, _period_names(report), series, size=_HALF)
 
 
 def reasons(report: Report) -> Markup:
     commonest = report.reasons[:_COMMONEST_REASONS]
-    labels, shares = [reason.text for reason in commonest], [reason.share for reason in commonest]
+    titles = {factor.name: factor.title for factor in report.factors}
+    labels = [titles.get(reason.code, reason.text) for reason in commonest]
+    shares = [reason.share for reason in commonest]
     return bar_chart("Commonest reasons, of decisions with any", labels, {"": shares}, _SHARE, size=_HALF)
 
 
@@ -42,7 +46,7 @@ def score_drift(report: Report) -> Markup:
 
 
 def reliability(test: Backtest) -> Markup:
-    line = Series.through("Observed", [(band.predicted, band.observed) for band in test.reliability])
+    line = Series.through("Observed", [(band.predicted, band.observed) for band in test.reliability if band.observed])
     across, up = Axis("Predicted PD", percent=True, low=0), Axis("Observed bad rate", percent=True, low=0)
     return line_chart("Observed against predicted", [line], across, up, diagonal=True, size=_HALF)
 
@@ -66,13 +70,13 @@ def period_outcomes(report: Report) -> Markup:
 def vintages(test: Backtest) -> Markup:
     lines = [Series(f"{it.name} ({it.loans:,})", it.bad_rates) for it in test.vintages[-_LATEST_VINTAGES:]]
     across, up = Axis("Months on book", low=0), Axis("Cumulative bad rate", percent=True, low=0)
-    return line_chart("The latest vintages, with their loans", lines, across, up, size=Size(1010, 220))
+    return line_chart("The latest vintages, with their loans", lines, across, up, size=Size(1070, 220))
 
 
 def approval_ratios(field: FieldFairness, title: str) -> Markup:
     labels, ratios = [group.name for group in field.groups], [group.approval_ratio for group in field.groups]
     axis = Axis(low=0.5, high=1.2, marks={"four fifths": FOUR_FIFTHS}, spec=".2f")
-    return interval_chart(f"{title}: approval ratio", labels, ratios, axis, size=Size(420, 0))
+    return interval_chart(f"{title}: approval ratio", labels, ratios, axis, size=_HALF)
 
 
 def shadow_actions(shadow: ShadowReport) -> Markup:

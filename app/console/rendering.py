@@ -46,7 +46,7 @@ def _moment(moment: datetime) -> Markup:
 def _waited(since: datetime) -> str:
     minutes = max(int((datetime.now(UTC) - since).total_seconds() // 60), 0)
     if minutes < 60:
-        return f"{minutes} min"
+        return f"{minutes} min" if minutes else "< 1 min"
     return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 
 from cli.demo.german import german_book
+from tests.console_client import Console
 from tests.postgresql import free_port
 
 
@@ -35,13 +36,28 @@ def paste(printed):
     return httpx.post(url, headers=headers, json=json.loads(options[-1]), timeout=120, trust_env=False).json()
 
 
-def test_the_printed_request_is_answered_and_a_second_run_reuses_the_state(tmp_path):
+def look_around(printed):
+    """What the approver sees, having signed in as the demo says."""
+    url = re.search(r"Open the console at (\S+)", printed)[1]
+    with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+        session = Console(client)
+        session.sign_in(re.search(r"approver, to .*\n\s+(\S+)", printed)[1])
+        paths = ("/", "/console/models/german-demo/versions/2/comparison", "/console/monitoring", "/console/referrals")
+        return [" ".join(session.get(path).raise_for_status().text.split()) for path in paths]
+
+
+def test_the_demo_opens_on_work_answers_its_printed_request_and_keeps_its_state(tmp_path):
     port = free_port()
     with running_demo(tmp_path, port) as printed:
+        overview, comparison, monitoring, referrals = look_around(printed)
         answer = paste(printed)
     with running_demo(tmp_path, port) as printed_again:
         again = paste(printed_again)
 
+    assert "german-demo version 2 awaits approval" in overview and "Demo data" in overview
+    assert "on 300 applications" in comparison and re.search(r"Outcomes: [1-9]\d* good, [1-9]\d* bad", comparison)
+    assert "On 300 mature loans" in monitoring
+    assert "DEMO-" in referrals
     assert answer["action"] in ("conditional", "decline")
     assert answer["reasons"] and answer["counteroffer"]
     assert (printed_again, again["probabilities"]) == (printed, answer["probabilities"])

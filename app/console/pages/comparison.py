@@ -5,11 +5,16 @@ from typing import Annotated, Any, NamedTuple
 
 from fastapi import Response
 
+from app.audit.stream import RECORDED, Recorded
+from app.audit.tables import chain
 from app.challengers import routes as challengers
+from app.challengers.preview import Preview
 from app.console.forms import parse
 from app.console.pages.models import VERSION
 from app.console.routing import console_router
 from app.console.visits import Visit, needs
+from app.decisions.lookup import summarise
+from app.decisions.shapes import DecisionSummary
 from app.registry.catalogue import Input, Version, get_model, get_version
 from app.web.shapes import VersionNumber
 from tierline.report.wording import METRIC_TITLES, metric
@@ -47,6 +52,7 @@ def comparison_page(name: str, number: VersionNumber, visit: Annotated[Visit, ne
         sizes=PREVIEW_SIZES,
         limit=query.limit,
         preview=preview,
+        swapped=_swapped(visit, preview) if preview else {},
         metrics=[
             Difference(title, metric(key, against.metrics.get(key)), metric(key, version.metrics.get(key)))
             for key, title in METRIC_TITLES.items()
@@ -55,6 +61,13 @@ def comparison_page(name: str, number: VersionNumber, visit: Annotated[Visit, ne
         inputs=_differences(_inputs(against), _inputs(version)),
         policy=_differences(_settings(against), _settings(version)),
     )
+
+
+def _swapped(visit: Visit, preview: Preview) -> dict[str, DecisionSummary]:
+    query = RECORDED.where(chain.c.id.in_(preview.swap_in.decision_ids + preview.swap_out.decision_ids))
+    with visit.service.database.read() as connection:
+        decisions = list(map(Recorded._make, connection.execute(query)))
+    return {summary.decision_id: summary for summary in summarise(visit.service, visit.actor, decisions)}
 
 
 def _differences(before: dict[str, Any], after: dict[str, Any]) -> list[Difference]:

@@ -110,4 +110,4 @@ def _chart(curve: list[TradeOff], words: Words, marks: dict[str, float]) -> Mark
         lines.append(Series("Expected loss", [point.expected_loss for point in curve], shares))
     across = Axis("Approval rate", percent=True, low=0, marks=marks)
     up = Axis("" if lines[1:] else words.bad_rate, percent=True, low=0)
-    return line_chart("Risk among the approved", lines, across, up, size=Size(700, 230))
+    return line_chart("Risk among the approved", lines, across, up, size=Size(740, 230))

@@ -73,7 +73,6 @@ def _page(visit: Visit, decision_id: str, replayed: Replay | None = None) -> Res
     service, actor = visit.service, visit.actor
     decision = api.get_decision(decision_id, actor, service)
     model = service.versions.load(decision.model, decision.version)
-    waiting = referral_queue(service, actor, limit=2).decisions if visit.may("review") else []
     return visit.page(
         "decision",
         decision=decision,
@@ -84,7 +83,7 @@ def _page(visit: Visit, decision_id: str, replayed: Replay | None = None) -> Res
         acts=_acts(visit, decision) if visit.may("read acts") else [],
         outcomes=get_outcomes(decision_id, actor, service).outcomes if visit.may("read outcomes") else [],
         others=_same_application(visit, decision),
-        next_referral=next((other for other in waiting if other.decision_id != decision.decision_id), None),
+        next_referral=_next_referral(visit, decision) if visit.may("review") else None,
         replay=replayed,
     )
 
@@ -93,6 +92,15 @@ def _chart(model: Model, decision: DecisionDetail) -> Markup | None:
     """None if a scored field is withheld: the other bars and the probability would give its contribution away."""
     with suppress(InvalidApplicant):
         return contribution_chart(model, model.contributions(decision.applicant))
+    return None
+
+
+def _next_referral(visit: Visit, decision: DecisionDetail) -> DecisionSummary | None:
+    """The one after this, so that a referral can be passed over, and at the end of the queue the oldest."""
+    for after in (decision.seq if decision.action == "refer" else 0, 0):
+        for waiting in referral_queue(visit.service, visit.actor, after=after, limit=1).decisions:
+            if waiting.seq != decision.seq:
+                return waiting
     return None
 
 

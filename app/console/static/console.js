@@ -31,7 +31,16 @@ for (const form of document.querySelectorAll("form[data-live]")) {
   for (const slider of form.querySelectorAll("[data-moves]")) {
     const box = document.getElementById(slider.dataset.moves);
     slider.hidden = false;
-    slider.addEventListener("input", () => (box.value = slider.value));
+    slider.addEventListener("input", () => {
+      box.value = slider.value;
+      // An outcome model's cut-offs keep their order: the one that is dragged pushes the other along.
+      const { medium, high } = form.elements;
+      if ("ordered" in form.dataset && medium.valueAsNumber > high.valueAsNumber && [medium, high].includes(box)) {
+        for (const part of [medium, high]) {
+          part.value = form.querySelector(`[data-moves="${part.id}"]`).value = slider.value;
+        }
+      }
+    });
     box.addEventListener("input", () => (slider.value = box.value));
   }
   form.querySelector("[data-unless-live]").hidden = true;
