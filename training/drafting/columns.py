@@ -190,6 +190,9 @@ def _describe(draft: ColumnDraft, n_values: int, guess: Guess) -> str:
 def _protect(draft: ColumnDraft, clue: str, n_values: int) -> ColumnDraft:
     if draft.kind == "category" and n_values > _MOST_GROUPS:
         return draft.become("excluded", f"{clue}, and it has too many values to report fairness by.")
+    if draft.kind == "number":
+        # Or an age of 999 would count among the oldest.
+        draft.settings["special_codes"] = list(find_special_codes(draft.cells)) or None
     if clue.endswith(" age") and draft.kind == "number" and 14 <= np.nanmedian(draft.cells) <= 100:
         draft.settings["bands"] = _AGE_BANDS
     return draft.become("protected", f"{clue}, so it is watched for fairness and not scored.")

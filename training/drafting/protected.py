@@ -10,6 +10,7 @@ import numpy as np
 
 from tierline.arrays import Floats
 from training.drafting.names import words_of
+from training.drafting.special_codes import find_special_codes
 
 # In English, German, French, Spanish, Portuguese, Italian, Dutch, Polish and the Nordic languages, without accents.
 _NAMES = {
@@ -65,7 +66,7 @@ def ground_in_categories(categories: Sequence[str]) -> str | None:
 
 def looks_like_ages(cells: Floats) -> bool:
     """Whole numbers that start abruptly at about the age of majority, and fill the years to old age."""
-    cells = cells[~np.isnan(cells)]
+    cells = cells[~np.isnan(cells) & ~np.isin(cells, find_special_codes(cells))]
     if not len(cells) or (cells != np.floor(cells)).any():
         return False
     youngest, middle, oldest = np.quantile(cells, [0.001, 0.5, 0.999])

@@ -55,6 +55,9 @@ def draft_target(series: pl.Series, meanings: Meanings, notation: Notation) -> T
         )
     counts = np.bincount(cells[~np.isnan(cells)].astype(np.int64), minlength=len(values)).tolist()
     rows = dict(sorted(zip(values, counts, strict=True), key=lambda item: -item[1]))
+    n_empty = int(np.isnan(cells).sum())
+    if n_empty and "" in meanings.good:
+        rows[""] = n_empty
     classes = {"bad": meanings.bad, "good": meanings.good}
     if meanings.tiers:
         classes = dict(zip(TIERS, meanings.tiers, strict=True))
@@ -80,6 +83,7 @@ def draft_target(series: pl.Series, meanings: Meanings, notation: Notation) -> T
         raise BadRecipe(
             f"No value of {series.name} clearly means a good loan, and open loans are not good loans. "
             f"Name one with --good. Its values are {_listed(rows)}."
+            + (f' If its {n_empty:,} empty cells are good loans, give --good "".' if n_empty else "")
         )
     return draft
 

@@ -90,6 +90,15 @@ def test_no_value_becomes_good_by_being_left_over(draft, others):
         draft(with_statuses("default", *others))
 
 
+def test_empty_cells_are_good_only_when_the_modeller_says_so(draft):
+    flagged = BOOK.drop("borrower").with_columns(status=pl.when(pl.col("status") == "default").then(pl.lit("Y")))
+    with pytest.raises(BadRecipe, match='--good ""'):
+        draft(flagged, Meanings(bad=("Y",)))
+    dataset = load_dataset(draft(flagged, Meanings(bad=("Y",), good=("",))).recipe_file)
+    assert dataset.training.labels.sum() + dataset.test.labels.sum() == flagged["status"].count()
+    assert "their outcome is not known" not in dataset.source.set_aside
+
+
 def test_tiers_may_each_take_several_values(draft):
     target = draft(with_statuses(*"ABCDE"), Meanings(tiers=(("a", "b"), ("C",), ("D",)))).recipe_file.recipe.target
     assert (set(target.low), target.medium, target.high, target.unknown) == ({"A", "B"}, ("C",), ("D",), ("E",))
@@ -193,6 +202,13 @@ def test_protected_attributes_are_not_scored_under_opaque_names(draft):
     recipe = draft(book.drop("sex").rename({"age": "x5"})).recipe_file.recipe
     assert set(recipe.scored) == set(FEATURES)
     assert {name for name, column in recipe.columns.items() if column.role == "protected"} == {"x1", "x3", "x5"}
+
+
+@pytest.mark.parametrize("name", ["age", "x1"])
+def test_a_code_for_an_unknown_age_is_not_an_age(draft, name):
+    ages = pl.Series(name, np.resize([*range(18, 75), 999], BOOK.height))
+    column = draft(BOOK.drop("age").with_columns(ages)).recipe_file.recipe.columns[name]
+    assert (column.role, column.special_codes) == ("protected", (999,))
 
 
 def test_what_moves_with_the_calendar_is_not_scored(draft):
