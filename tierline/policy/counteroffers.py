@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tierline.arrays import Floats
 from tierline.decision import ACTIONS, TIERS, Counteroffer
 from tierline.errors import BadPolicy, BadValue
 from tierline.inputs.readers import Clean, encoder, reader
@@ -35,6 +36,15 @@ class _Choice:
     cell: float
 
 
+@dataclass(frozen=True, slots=True)
+class _Options:
+    """What one applicant asked for, and then the choices that are open to them."""
+
+    choices: list[_Choice]
+    cells: Floats
+    distances: Floats
+
+
 class _Axis:
     """One field that the lender may change."""
 
@@ -53,17 +63,18 @@ class _Axis:
         if any(clean is None or (field.categories and clean not in field.positions) for _, clean in pairs):
             raise self._error("has a value that the model has not seen")
         self.choices = [_Choice(_plain(raw), clean, self._encode(clean)) for raw, clean in pairs]
+        self._cells = np.array([choice.cell for choice in self.choices], np.float64)
 
-    def around(self, asked: Clean) -> tuple[list[_Choice], list[float]]:
-        """What was asked for and then the choices, each with its distance."""
+    def around(self, asked: Clean) -> _Options:
         kept = _Choice(None, asked, self._encode(asked))
-        others = [choice for choice in self.choices if choice.clean != asked]
-        if not isinstance(asked, float):
-            # With nothing asked for, "never above it" leaves no choice.
-            others = [] if self._downwards_only else others
-            return [kept, *others], [0.0] + [1.0] * len(others)
-        choices = [kept, *(choice for choice in others if not self._downwards_only or choice.cell < asked)]
-        return choices, [abs(choice.cell - asked) / (abs(asked) or 1.0) for choice in choices]
+        # With nothing asked for, "never above it" leaves no choice.
+        others = np.flatnonzero(self._cells < kept.cell if self._downwards_only else self._cells != kept.cell)
+        cells = np.concatenate([[kept.cell], self._cells[others]])
+        if isinstance(asked, float):
+            distances = np.abs(cells - asked) / (abs(asked) or 1.0)
+        else:
+            distances = np.minimum(np.arange(len(cells)), 1.0)
+        return _Options([kept, *map(self.choices.__getitem__, others.tolist())], cells, distances)
 
     def _steps(self, adjustable: Adjustable) -> list[float]:
         step, lowest = adjustable.step, adjustable.minimum
@@ -91,7 +102,8 @@ class Counteroffers:
         applicant = model.records.read(record)
         if not self._axes:
             return None
-        choices, distances = zip(*(axis.around(applicant.clean[axis.field.name]) for axis in self._axes), strict=True)
+        choices = [axis.around(applicant.clean[axis.field.name]) for axis in self._axes]
+        distances = [options.distances for options in choices]
         total = sum(np.meshgrid(*distances, indexing="ij", sparse=True), start=np.zeros(1))
         # The first is the application as it stands.
         order = np.argsort(total, axis=None, kind="stable")[1:]
@@ -109,19 +121,19 @@ class Counteroffers:
         return None
 
     def _approved(
-        self, model: Model, applicant: Applicant, choices: Sequence[list[_Choice]], picks: Sequence[Any]
+        self, model: Model, applicant: Applicant, choices: Sequence[_Options], picks: Sequence[Any]
     ) -> Iterator[dict[str, _Choice]]:
         """The picked combinations that pass the model, the rules and their tier's terms, in order."""
         cells = np.tile(applicant.cells, (len(picks[0]), 1))
         for axis, options, positions in zip(self._axes, choices, picks, strict=True):
             if axis.field.scored:
                 column = model.schema.columns[axis.field.name]
-                cells[:, column] = np.array([option.cell for option in options])[positions]
+                cells[:, column] = options.cells[positions]
         # Rules cost more than the model, so they run only on what the model approves.
         assessment = model.assess(cells, model.rules.evaluate((), len(cells)), explain=False)
         for row in np.flatnonzero(assessment.actions == ACTIONS.index("approve")):
             picked = {
-                axis.field.name: options[positions[row]]
+                axis.field.name: options.choices[positions[row]]
                 for axis, options, positions in zip(self._axes, choices, picks, strict=True)
             }
             terms = model.policy.terms.get(TIERS[assessment.tiers[row]])
