@@ -15,16 +15,9 @@ from typing import Any
 
 import httpx
 
-from app.features import FEATURES
-from app.keys.issuing import create_key
-from app.keys.roles import Actor, Role, database_operator
-from app.registry import registration, release, review
-from app.service import Service
-from app.settings import Settings
 from benchmarks.serving.load import Endpoint
 from benchmarks.serving.models import trained
-from benchmarks.serving.servers import running, scratch
-from tests.postgresql import free_port
+from benchmarks.serving.servers import Installation, scratch
 from tierline.bundle.archive import read_bundle
 
 CONNECTIONS = 32
@@ -38,22 +31,16 @@ _SHADOW = "/models/benchmark/versions/2/shadow"
 def serving(bundle: Path) -> Iterator[tuple[Endpoint, httpx.Client]]:
     """The scoring route, and a modeller's client. Version 1 is live, and version 2 is the same again."""
     with scratch() as folder:
-        url, base = f"sqlite:///{folder}/tierline.db", f"http://127.0.0.1:{free_port()}"
-        service, approver = Service(Settings(database_url=url), FEATURES), Actor("approver", Role.APPROVER)
-        policy, author = read_bundle(bundle).policy + _OFFERS, Actor("modeller", Role.MODELLER)
-        first, _ = (registration.register(service, author, bundle.read_bytes(), policy, "benchmark") for _ in range(2))
-        hashes = first.model_dump(include={"bundle_sha256", "policy_sha256"})
-        review.approve(service, approver, "benchmark", 1, "To be timed", **hashes)
-        release.promote(service, approver, "benchmark", 1, "To be timed", replaces=None)
-        keys = {role: create_key(service.database, database_operator(), role, role).key for role in Role}
-        service.close()
-        command = [Path(sys.executable).with_name("tierline"), "serve", "--port", httpx.URL(base).port]
-        headers = {"Authorization": f"Bearer {keys[Role.MODELLER]}"}
+        installation = Installation(folder)
+        (folder / "policy.toml").write_text(read_bundle(bundle).policy + _OFFERS)
+        headers = {"Authorization": f"Bearer {installation.key('modeller')}"}
         with (
-            running(command, folder, f"{base}/readyz", {"TIERLINE_DATABASE_URL": url}),
-            httpx.Client(base_url=base, headers=headers, trust_env=False, timeout=60) as modeller,
+            installation.serving(),
+            httpx.Client(base_url=installation.url, headers=headers, trust_env=False, timeout=60) as modeller,
         ):
-            yield Endpoint(f"{base}/score", lambda it: {"applicant": it}, list, keys[Role.SCORER]), modeller
+            installation.go_live(bundle, "--policy", "policy.toml")
+            installation.run("models", "register", bundle, "--name", "benchmark", role="modeller")
+            yield installation.endpoint(), modeller
 
 
 def time_shadow(endpoint: Endpoint, modeller: httpx.Client, applicants: list[dict[str, Any]], seconds: int) -> None:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from benchmarks.serving.load import Endpoint
 from tests.postgresql import free_port
 
 _PEERS = "benchmarks.serving.peers"
+_PROGRAM = Path(sys.executable).with_name("tierline")
 _STARTING_SECONDS = 180
 # The peers unpickle the fitted model, so they get the releases that fitted it.
 _SHARED = ["numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "numba", "polars", "optbinning", "orjson"]
@@ -76,33 +77,57 @@ def _answers(url: str) -> bool:
     return False
 
 
+class Installation:
+    """Tierline with default settings, worked by the commands that its users would run."""
+
+    def __init__(self, folder: Path, database_url: str | None = None) -> None:
+        self.folder, self.port = folder, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._variables = {
+            "TIERLINE_DATABASE_URL": database_url or f"sqlite:///{folder}/tierline.db",
+            "TIERLINE_URL": self.url,
+        }
+        self._keys: dict[str, str] = {}
+
+    def key(self, role: str) -> str:
+        if role not in self._keys:
+            self._keys[role] = self.run("keys", "create", role, "--role", role)
+        return self._keys[role]
+
+    def run(self, *arguments: object, role: str | None = None) -> str:
+        variables = os.environ | self._variables | {"TIERLINE_KEY": self.key(role) if role else ""}
+        command = [_PROGRAM, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.folder, env=variables, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr or done.stdout)
+        return done.stdout.strip()
+
+    def serving(self, probe: str = "/healthz") -> AbstractContextManager[int]:
+        return running([_PROGRAM, "serve", "--port", self.port], self.folder, self.url + probe, self._variables)
+
+    def go_live(self, bundle: Path, *options: object) -> None:
+        """As version 1 of the model `benchmark`."""
+        self.run("models", "register", bundle, "--name", "benchmark", *options, role="modeller")
+        for step in ("approve", "promote"):
+            self.run("models", step, "benchmark", 1, "--reason", "To be timed", role="approver")
+
+    def endpoint(self) -> Endpoint:
+        return Endpoint(
+            f"{self.url}/score",
+            lambda applicant: {"application_id": f"A-{id(applicant)}", "applicant": applicant},
+            lambda answer: list(answer["probabilities"].values()),
+            self.key("scorer"),
+        )
+
+
 @contextmanager
 def tierline(model: Path, database_url: str | None = None) -> Iterator[Endpoint]:
-    """Set up by the commands that an operator would run, with default settings."""
-    program, port = Path(sys.executable).with_name("tierline"), free_port()
-    base = f"http://127.0.0.1:{port}"
     with scratch() as folder:
-        variables = {"TIERLINE_DATABASE_URL": database_url or f"sqlite:///{folder}/tierline.db", "TIERLINE_URL": base}
-
-        def run(*arguments: object, key: str = "") -> str:
-            command, env = [program, *map(str, arguments)], os.environ | variables | {"TIERLINE_KEY": key}
-            done = subprocess.run(command, env=env, capture_output=True, text=True)
-            if done.returncode:
-                sys.exit(done.stderr)
-            return done.stdout.strip()
-
-        keys = {role: run("keys", "create", role, "--role", role) for role in ("modeller", "approver", "scorer")}
-        with running([program, "serve", "--port", port], folder, f"{base}/healthz", variables):
-            run("models", "register", model / "model.tierline", "--name", "benchmark", key=keys["modeller"])
-            for step in ("approve", "promote"):
-                run("models", step, "benchmark", 1, "--reason", "To be timed", key=keys["approver"])
-            yield Endpoint(
-                f"{base}/score",
-                lambda applicant: {"application_id": f"A-{id(applicant)}", "applicant": applicant},
-                lambda answer: list(answer["probabilities"].values()),
-                keys["scorer"],
-            )
-        print(f"  {run('audit', 'verify')}", file=sys.stderr)
+        installation = Installation(folder, database_url)
+        with installation.serving():
+            installation.go_live(model / "model.tierline")
+            yield installation.endpoint()
+        print(f"  {installation.run('audit', 'verify')}", file=sys.stderr)
 
 
 @contextmanager
