@@ -89,7 +89,7 @@ def _plain(cell: str, about: Mapping[str, Any], notation: Notation) -> str | flo
     with suppress(BadValue):
         if about.get("format") == "date":
             day = parse_date(cell, notation)
-            return day and day.isoformat()
+            return day.isoformat() if day else None
         if about["type"][0] == "number":
             number, unit = split_number(cell, notation)
             # The unit goes along, so that the service can refuse years in place of months.

@@ -72,7 +72,7 @@ def outcome_findings(test: Backtest | None) -> Iterator[Finding]:
                 yield "calibration", f"{where}, {rates}."
     if test.auc and test.auc.high:
         # Declining the worst applicants lowers the AUC of the rest, which is no fault of the model.
-        trained = test.training_auc and (test.training_auc.low or test.training_auc.value)
+        trained = (test.training_auc.low or test.training_auc.value) if test.training_auc else None
         expected = min(filter(None, (trained, test.expected_auc)), default=None)
         if expected and test.auc.high < expected - _TOLERATED_AUC_LOSS:
             found = f"The AUC on {test.mature:,} loans is {test.auc:.3f}"

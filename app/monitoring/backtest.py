@@ -67,7 +67,7 @@ def _expected_auc(pds: Floats) -> float | None:
     if not 0 < pds.mean() < 1:
         return None
     bins = (np.sqrt(pds) * (_RISK_BINS - 1)).astype(np.int64)
-    weights = np.concatenate([np.bincount(bins, share, _RISK_BINS) for share in (1 - pds, pds)])
+    weights = np.concatenate([np.bincount(bins, share, _RISK_BINS) for share in (1 - pds, pds)], dtype=np.float64)
     return auc(np.repeat([0, 1], _RISK_BINS), np.tile(np.arange(_RISK_BINS, dtype=np.float64), 2), weights)
 
 

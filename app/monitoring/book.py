@@ -79,7 +79,7 @@ def _chunks(service: Service, rows: Any, fields: Sequence[str]) -> Iterator[byte
         facts = {seq: rest for seq, *rest in rows[start : start + _ROWS_PER_CHUNK].tolist()}
         with service.database.read() as connection:
             decisions = decisions_at(connection, facts)
-        kept = [(payload, *facts[decision.seq]) for decision in decisions if (payload := decision.payload())]
+        kept: list[Any] = [(payload, *facts[decision.seq]) for decision in decisions if (payload := decision.payload())]
         columns = {
             id_column: [payload["answer"]["application_id"] for payload, _, _ in kept],
             date_column: [day_of(booked).isoformat() for _, booked, _ in kept],

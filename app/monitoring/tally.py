@@ -107,5 +107,5 @@ def count(model: Model, payloads: Records) -> Tally:
     # Two factors may share a code and a field, and a decision counts once for them.
     every = chain.from_iterable(set(map(_CODE_AND_FIELD, given)) for given in reasons)
     for first, keys in ((False, every), (True, (_CODE_AND_FIELD(given[0]) for given in reasons))):
-        tally.reasons.update({(*key, first): rows for key, rows in Counter(keys).items()})
+        tally.reasons.update({(code, name, first): rows for (code, name), rows in Counter(keys).items()})
     return tally

@@ -7,7 +7,7 @@ holds the outcome.
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
-from typing import Literal
+from typing import Literal, get_args
 
 from sqlalchemy import Connection, func, select
 
@@ -38,8 +38,8 @@ from tierline.outcomes import STATUSES, read_statuses
 
 LOADERS = (Role.MODELLER, Role.ADMIN)
 _TRIES = 5
-_EFFECTS = ("added", "corrected", "updated", "unchanged")
 _Effect = Literal["added", "corrected", "updated", "unchanged"]
+_EFFECTS: tuple[_Effect, ...] = get_args(_Effect)
 _WHY_UNMATCHED = {
     "unknown_application": "No decision has this application id, or it has been erased.",
     "declined": "The application was declined, so no loan was booked. If one was, record the override or, for a "
@@ -66,7 +66,7 @@ def load_outcomes(database: Database, load_version: Loader, actor: Actor, load: 
             plan = _Plan(connection, load)
         plan.make(load_version)
         sealed = Sealed(plan.changes)
-        counts = {effect: plan.effects[effect] for effect in _EFFECTS}
+        counts: dict[str, int] = {effect: plan.effects[effect] for effect in _EFFECTS}
         details = load.model_dump(mode="json", exclude={"outcomes", "reason", "model"}, exclude_defaults=True)
         details |= {"as_of": plan.as_of.isoformat(), **counts, "unmatched": len(plan.unmatched)}
         with database.write() as connection:

@@ -106,7 +106,7 @@ def _check_load(connection: Connection, act: Act) -> str | None:
         if misplaced or {type(sealed[0]), type(sealed[-1])} != {bytes} or digests.pop(seq, None) != _digest(*sealed):
             return f"that of the decision in row {seq} was edited"
     for missing in batched(digests):
-        if connection.scalar(select(func.count()).where(erasures.c.seq.in_(missing))) < len(missing):
+        if connection.execute(select(func.count()).where(erasures.c.seq.in_(missing))).scalar_one() < len(missing):
             return "one is missing that no erasure accounts for"
     return None
 
