@@ -52,8 +52,8 @@ def _method(results: Results, scope: Scope, left_out: Sequence[str]) -> Blocks:
             "Those marked (all) scale the categories' codes too.",
             "Positive class": "Bad loans in German Credit, and the 307 rows of class 1 in Australian Credit. A type I "
             "error calls a negative row positive. Predictions are the likelier class, uncalibrated.",
-            "Intervals": "95%, from the spread over the splits, widened for their shared rows (Nadeau and Bengio). "
-            "There is none where all splits agree. The paper gives no intervals, and its splits are not ours.",
+            "Intervals": "95%, from the spread over the splits or, if larger, the sampling error of their test rows; "
+            "widened for the splits' overlap (Nadeau and Bengio). The paper gives none, and its splits are not ours.",
             "Recipes": "The folder recipes has one for each book, learner and mode, ready for tierline train.",
         }
     )

@@ -19,7 +19,15 @@ _DECIMALS = 10
 
 
 class Results:
-    def __init__(self, cells: Sequence[Cell], outcomes: Sequence[Outcomes], entrants: Mapping[str, Entrant]) -> None:
+    def __init__(
+        self,
+        cells: Sequence[Cell],
+        outcomes: Sequence[Outcomes],
+        entrants: Mapping[str, Entrant],
+        test_counts: Mapping[str, Sequence[int]],
+    ) -> None:
+        """`test_counts` has, by book, how many good and how many bad rows a split tests on."""
+        self._test_counts = test_counts
         self.entrants = entrants
         self.seeds = sorted({cell.seed for cell in cells})
         self.splits: dict[tuple[str, str, str, Mode], list[Outcome]] = {}
@@ -34,7 +42,17 @@ class Results:
     def estimate(
         self, book: str, learner: str, transform: str, mode: Mode, metric: str, splits: int | None = None
     ) -> Estimate:
-        return over_splits([it.metrics[metric] for it in self.splits[book, learner, transform, mode][:splits]])
+        good, bad = self._test_counts[book]
+        rows = {
+            "accuracy": good + bad,
+            "sensitivity": bad,
+            "type_ii_error": bad,
+            "specificity": good,
+            "type_i_error": good,
+        }
+        # Balanced accuracy and AUC weigh the classes alike, so the smaller class limits what their rows are worth.
+        worth = rows.get(metric, 4 / (1 / good + 1 / bad))
+        return over_splits([it.metrics[metric] for it in self.splits[book, learner, transform, mode][:splits]], worth)
 
     def ranks(self, blocks: Sequence[Sequence[tuple[str, str, str, Mode]]]) -> Floats:
         """Each block lists the same rivals. They are ranked on each criterion, over the splits that all have."""
@@ -50,11 +68,15 @@ class Results:
         return self.ranks([[(book, learner, transform, mode) for transform in TRANSFORMS] for mode in PAPER_MODES])
 
 
-def over_splits(shares: Sequence[float]) -> Estimate:
-    """The mean, with Nadeau and Bengio's interval, which allows for the splits sharing most of their rows."""
+def over_splits(shares: Sequence[float], rows: float) -> Estimate:
+    """The mean of shares of `rows` rows each, with Nadeau and Bengio's interval, which allows for overlapping splits.
+
+    A few splits can agree by luck, so their spread counts as no less than that of drawing so many rows.
+    """
     mean, count = float(np.mean(shares)), len(shares)
-    if np.ptp(shares) == 0:
+    observed = stats.t.ppf(TAILS[1], count - 1) * np.std(shares, ddof=1)
+    drawn = stats.norm.ppf(TAILS[1]) * np.sqrt(mean * (1 - mean) / rows)
+    margin = max(observed, drawn) * np.sqrt(1 / count + TEST_SHARE / (1 - TEST_SHARE))
+    if not margin:
         return Estimate(value=mean)
-    error = np.sqrt(np.var(shares, ddof=1) * (1 / count + TEST_SHARE / (1 - TEST_SHARE)))
-    low, high = np.clip(mean + error * stats.t.ppf(TAILS, count - 1), 0, 1)
-    return Estimate(value=mean, low=low, high=high)
+    return Estimate(value=mean, low=max(0.0, mean - margin), high=min(1.0, mean + margin))

@@ -7,6 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tierline.errors import TierlineError
 from tierline.files import replacing
 from tierline.progress import Progress, silent
@@ -42,7 +44,8 @@ def run_wrapper_study(data: Path, output: Path, scope: Scope, progress: Progress
     _write_recipes(cells, paths, output / "recipes")
     outcomes = run_cells(partial(run_cell, splits), cells, Outcomes, output, progress)
     progress("Writing the report")
-    return write_wrapper_report(output, Results(cells, outcomes, entrants), scope, left_out)
+    test_counts = {book: np.bincount(split.test.labels).tolist() for (book, _), split in splits.items()}
+    return write_wrapper_report(output, Results(cells, outcomes, entrants, test_counts), scope, left_out)
 
 
 def load_split(book: str, path: Path, method: Mapping[str, Any]) -> Dataset:
