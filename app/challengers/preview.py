@@ -116,7 +116,7 @@ def _run(database: Database, load: Callable[[str, int], Model], job: _Job) -> Pr
     champion, candidate = load(job.name, job.against), load(job.name, job.number)
     protected = ProtectedFields(candidate, champion)
     latest: dict[str | int, _Row | frozenset[str]] = {}
-    settled = settled_outcomes(database, job.name, job.outcome_window)
+    settled = settled_outcomes(database, job.name, job.outcome_window, job.after_seq)
     outcomes: dict[str | int, str] = {}
     for chunk in stream_decisions(database, job.search, after=job.after_seq):
         kept = [(decision, payload) for decision in chunk if (payload := decision.payload())]

@@ -7,14 +7,11 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import select
 
-from app.audit.entries import ERASURE
-from app.audit.pages import Search, find_ids
 from app.audit.stream import last_seq
 from app.monitoring.alerts import Finding, outcome_findings, recent_start, traffic_findings
 from app.monitoring.backtest import backtest
 from app.monitoring.blocks import daily_tallies, tallied_count
-from app.monitoring.outcomes.facts import last_load
-from app.monitoring.outcomes.maturity import judge_version
+from app.monitoring.outcomes.maturity import judge_version, outcomes_edition
 from app.registry.catalogue import Alert
 from app.registry.loading import VersionAltered
 from app.registry.tables import models
@@ -44,7 +41,7 @@ def open_alerts(service: Service, name: str) -> list[Alert]:
     with service.database.read() as connection:
         number = connection.scalar(select(models.c.live_version).where(models.c.name == name))
         decisions = (number, last_seq(connection), tallied_count(connection))
-        outcomes = (number, last_load(connection), *find_ids(connection, Search([ERASURE]), 1))
+        outcomes = (number, outcomes_edition(connection))
     if number is None:
         return []
 

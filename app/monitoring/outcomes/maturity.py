@@ -4,17 +4,21 @@ Defaults come to light early and repayments late, so judging each loan as it clo
 open loans for good ones would understate it. A month's bookings therefore count together, or not at all.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
+from app.audit.entries import ERASURE
+from app.audit.pages import Search, find_ids
 from app.database.connection import Database
-from app.monitoring.outcomes.facts import BAD, NOT_BOOKED, OPEN, Loans, read_loans
+from app.monitoring.outcomes.facts import BAD, NOT_BOOKED, OPEN, Loans, last_load, read_loans
 from app.monitoring.periods import months_of
-from app.registry.tables import versions
+from app.monitoring.tables import outcomes
 from tierline.arrays import Integers
 
 YOUNGEST_MONTHS = 12
@@ -22,6 +26,7 @@ YOUNGEST_MONTHS = 12
 MOST_UNRESOLVED = 0.02
 """A few stragglers must not hold a cohort back for ever. They are left out themselves."""
 FOR_GOOD = 10_000
+_VERSIONS_KEPT = 4
 
 Mask = NDArray[np.bool_]
 
@@ -69,14 +74,31 @@ def judge_version(database: Database, name: str, number: int, window: int | None
     return judge(loans, window)
 
 
-def settled_outcomes(database: Database, name: str, window: int | None = None) -> dict[int, Literal["good", "bad"]]:
-    """A model's mature loans, by their decision's sequence number."""
+def outcomes_edition(connection: Connection) -> Hashable:
+    """It changes whenever a loan's facts may have: with a load, or with an erasure."""
+    return last_load(connection), *find_ids(connection, Search([ERASURE]), 1)
+
+
+def settled_outcomes(
+    database: Database, name: str, window: int | None = None, after: int = 0
+) -> dict[int, Literal["good", "bad"]]:
+    """A model's mature loans, by their decision's sequence number, from those above `after`."""
+    concerned = select(outcomes.c.version).where(outcomes.c.model == name, outcomes.c.decision_seq > after)
     with database.read() as connection:
-        numbers = connection.scalars(select(versions.c.number).where(versions.c.model == name)).all()
+        numbers, edition = connection.scalars(concerned.distinct()).all(), outcomes_edition(connection)
     found: dict[int, Literal["good", "bad"]] = {}
     for number in numbers:
-        judged = judge_version(database, name, number, window)
-        seqs = judged.loans["seq"]
-        found |= dict.fromkeys(seqs[judged.mature & ~judged.bad].tolist(), "good")
-        found |= dict.fromkeys(seqs[judged.mature & judged.bad].tolist(), "bad")
+        good, bad = _settled(database, name, number, window, edition)
+        found |= dict.fromkeys(good[good > after].tolist(), "good")
+        found |= dict.fromkeys(bad[bad > after].tolist(), "bad")
     return found
+
+
+# Even a few loans can only be judged with their whole cohorts, which means reading all of the version's.
+@lru_cache(_VERSIONS_KEPT)
+def _settled(
+    database: Database, name: str, number: int, window: int | None, edition: Hashable
+) -> tuple[Integers, Integers]:
+    judged = judge_version(database, name, number, window)
+    seqs = judged.loans["seq"]
+    return seqs[judged.mature & ~judged.bad], seqs[judged.mature & judged.bad]
