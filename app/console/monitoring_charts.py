@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from app.challengers.shadows import ShadowReport
-from app.monitoring.shapes import Backtest, Distribution, FieldFairness, Report
+from app.monitoring.shapes import Backtest, Distribution, FactorDrift, FieldFairness, Report
 from tierline.bundle.fairness_evidence import FOUR_FIFTHS
 from tierline.charts import Axis, Series, Size, bar_chart, column_chart, interval_chart, line_chart
 from tierline.decision import ACTIONS, TIERS, Action
@@ -39,10 +39,13 @@ def distribution(title: str, found: Distribution) -> Markup:
     return bar_chart(title, [it.name for it in found.bins], series, _SHARE, size=_HALF)
 
 
-def score_drift(report: Report) -> Markup:
-    psi = [None if period.score.level == "too few" else period.score.psi for period in report.periods]
+def drift_over_time(report: Report, factor: FactorDrift | None = None) -> Markup:
+    """Of one factor, or else of the score."""
+    drifts = [period.factors[factor.name] if factor else period.score for period in report.periods]
+    psi = [None if drift.level == "too few" else drift.psi for drift in drifts]
     across, up = Axis(categories=_period_names(report)), Axis("PSI", low=0, high=0.1, spec=".3f")
-    return line_chart(f"Score drift by {report.by}", [Series("PSI", psi)], across, up, size=_HALF)
+    title = f"{factor.title if factor else 'The score'}: drift by {report.by}"
+    return line_chart(title, [Series("PSI", psi)], across, up, size=_HALF)
 
 
 def reliability(test: Backtest) -> Markup:

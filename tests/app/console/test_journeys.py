@@ -123,7 +123,12 @@ def test_an_approver_compares_approves_promotes_and_rolls_back(browser, lender):
     with signed_in(browser, lender, "approver") as page:
         check(page)
         follow(page, "Monitoring")
-        for chart in ("Observed against predicted", "The score", "Sex: approval ratio", "with version 2 in the shadow"):
+        for chart in (
+            "Observed against predicted",
+            "The score: drift by",
+            "Sex: approval ratio",
+            "with version 2 in the shadow",
+        ):
             expect(page.get_by_role("img", name=chart)).to_be_visible()
         check(page)
         follow(page, "Models")
