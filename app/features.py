@@ -7,6 +7,7 @@ from app.console import routes as console
 from app.decisions import routes as decisions
 from app.freshness import SECONDS_BETWEEN_READS
 from app.keys import routes as keys
+from app.memory import SECONDS_BETWEEN_TRIMS, trim_memory
 from app.monitoring import blocks
 from app.monitoring import routes as monitoring
 from app.monitoring.watch import open_alerts
@@ -36,6 +37,7 @@ FEATURES = Features(
         Chore("live versions", SECONDS_BETWEEN_READS, lambda service: service.live.refresh()),
         Chore("shadows", SECONDS_BETWEEN_TURNS, run_shadows),
         Chore("tallies", blocks.SECONDS_BETWEEN_TURNS, blocks.keep_tallies),
+        Chore("memory", SECONDS_BETWEEN_TRIMS, lambda _: trim_memory()),
     ],
     gauges=[
         registry_gauges,

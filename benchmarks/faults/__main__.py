@@ -41,6 +41,7 @@ PARTS = ("faults", "disk", "replicas", "first-starts", "kills", "soak")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="may be repeated")
+    parser.add_argument("--kills", type=int, default=100, metavar="N", help="on each database (default: 100)")
     parser.add_argument("--database", choices=KINDS, help="only this one; the soak always runs both")
     parser.add_argument(
         "--small-disk",
@@ -58,10 +59,10 @@ def main() -> None:
             continue
         for kind in [KINDS[options.database]] if options.database else KINDS.values():
             with _storage(kind, options.small_disk if part == "disk" else None) as storage:
-                _run_part(part, storage)
+                _run_part(part, storage, options.kills)
 
 
-def _run_part(part: str, storage: Any) -> None:
+def _run_part(part: str, storage: Any, kills: int) -> None:
     if part == "first-starts":
         with staged(storage, replicas=4, workers=1) as stage:
             _run(stage, [(drills.send_one_key_to_every_replica, 20)], "Four first starts at once, then one key on all")
@@ -70,7 +71,7 @@ def _run_part(part: str, storage: Any) -> None:
             _run(stage, BEHIND_NGINX)
     else:
         faults = ON_BOTH + (ON_POSTGRESQL if isinstance(storage, Postgresql) else [])
-        plan = {"faults": faults, "disk": [(drills.fill_the_disk, 3)], "kills": [(drills.kill_workers, 100)]}[part]
+        plan = {"faults": faults, "disk": [(drills.fill_the_disk, 3)], "kills": [(drills.kill_workers, kills)]}[part]
         with staged(storage) as stage:
             _run(stage, plan)
 
