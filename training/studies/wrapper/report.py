@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from tierline.charts import Axis, heat_map, interval_chart
 from tierline.report.page import Block, Charts, Facts, Heading, Notes
 from training.studies.report import Section, Table, Value, write_report
@@ -133,7 +135,9 @@ def _transforms(results: Results, published: dict[str, Any]) -> Blocks:
             ]
             for transform in TRANSFORMS
         ]
-        maps.append(heat_map(f"{book.title()}: accuracy with defaults", names, titles, matrix, spec=".2f"))
+        gains = (100 * np.subtract(matrix[1:], matrix[0])).round(1) + 0.0  # Adding zero turns −0 into 0.
+        title = f"{book.title()}: points of accuracy gained, with defaults"
+        maps.append(heat_map(title, names[1:], titles, gains.tolist(), spec="+.1f"))
     yield Charts(maps)
 
 
