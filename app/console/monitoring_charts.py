@@ -63,9 +63,9 @@ def tier_outcomes(test: Backtest) -> Markup:
 
 def period_outcomes(report: Report) -> Markup:
     found = [period.outcomes for period in report.periods]
-    lines = [Series("Observed", [it and it.bad_rate for it in found])]
+    lines = [Series("Observed", [it.bad_rate if it else None for it in found])]
     if report.target == "outcome":
-        lines.append(Series("Predicted", [it and it.mean_pd for it in found]))
+        lines.append(Series("Predicted", [it.mean_pd if it else None for it in found]))
     across = Axis(categories=_period_names(report))
     return line_chart(f"Bad rate by {report.by} of decision", lines, across, _SHARE, size=_HALF)
 

@@ -86,7 +86,9 @@ def _register(service: Service, actors: dict[Role, Actor], champion: bytes, chal
     modeller, approver = actors[Role.MODELLER], actors[Role.APPROVER]
     live = register(service, modeller, champion, policy, reason="Demo data: a scorecard, as the first champion")
     hashes = {"bundle_sha256": live.bundle_sha256, "policy_sha256": live.policy_sha256}
-    approve(service, approver, live.model, live.version, "Demo data: approved by the demo itself", **hashes)
+    approve(
+        service, approver, live.model, live.version, "Demo data: approved by the demo itself", review_by=None, **hashes
+    )
     promote(service, approver, live.model, live.version, "Demo data: promoted by the demo itself", replaces=None)
     reason = "Demo data: a logistic regression, with tighter cut-offs and without the number of dependants"
     waiting = register(service, modeller, challenger, with_cutoffs(policy, _CHALLENGER_CUTOFFS), reason=reason)

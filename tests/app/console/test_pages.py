@@ -3,13 +3,14 @@ import re
 from dataclasses import replace
 from html import unescape
 
+import polars as pl
 from sqlalchemy import text
 
 from app.console.wording import NOTICES
 from tests import handmade
 from tests.console_client import console, hidden
-from tests.loan_books import applicants
-from tests.monitored import erase, load, packed
+from tests.loan_books import applicants, loan_book
+from tests.monitored import erase, load, packed, record
 from tests.serving import ONLY_SQLITE, succeeded
 from tierline.bundle.archive import pack_bundle
 from tierline.inputs.schema import Schema
@@ -167,6 +168,20 @@ def test_pages_lead_on_to_the_last_row_and_a_damaged_record_is_named(live):
         with live.database.write() as connection:
             connection.execute(text("UPDATE versions SET policy = policy || ' '"))
         assert "The record is damaged" in words(session.post("/console/audit/verification", reason="Weekly"))
+
+
+@ONLY_SQLITE
+def test_drift_is_announced_and_leads_to_the_decisions_behind_it(api):
+    api.go_live(packed())
+    record(api, loan_book(300, seed=4), days_ago=200)
+    record(api, loan_book(600, seed=5).with_columns(pl.col("income") / 2))
+    with console(api, "modeller") as session:
+        assert "Income has drifted" in words(session.get("/"))
+        whole = session.get("/console/monitoring", field="amount")
+        recent = session.get(unescape(re.search(r'href="([^"]+)">Show only the decisions since', whole.text)[1]))
+
+    assert "Decisions 900" in words(whole) and "Amount: drift by" in words(whole)
+    assert "Decisions 600" in words(recent) and "Income Alert" in words(recent)
 
 
 @ONLY_SQLITE
