@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import quote
 
 import typer
@@ -32,10 +32,21 @@ def call(method: str, path: str, **options: Any) -> Any:
             raise TierlineError("The answer did not come from Tierline. Check TIERLINE_URL.") from None
 
 
-def download(path: str, destination: Path, method: str = "GET", **options: Any) -> None:
+def download(path: str, destination: Path, method: str = "GET", *, personal: bool = False, **options: Any) -> None:
     """Save the answer, whole or not at all."""
-    with streaming(method, path, **options) as response, replacing(destination) as file:
+    with (
+        streaming(method, path, **options) as response,
+        (saving_personal_data if personal else replacing)(destination) as file,
+    ):
         file.writelines(response.iter_bytes())
+
+
+@contextmanager
+def saving_personal_data(destination: Path) -> Iterator[BinaryIO]:
+    """Only its owner can read the file, as with the SQLite database that it came from."""
+    with replacing(destination) as file:
+        os.fchmod(file.fileno(), 0o600)
+        yield file
 
 
 def segment(text: str) -> str:

@@ -69,7 +69,7 @@ def export(
     body = {"reason": reason, "format": export_format, **filters}
     with (
         showing_progress() as progress,
-        replacing(output) as file,
+        client.saving_personal_data(output) as file,
         client.streaming("POST", "/audit/export", json=body) as response,
     ):
         for chunk in response.iter_bytes():

@@ -115,7 +115,7 @@ def replay(
 @app.command()
 def export(decision_id: DecisionId, output: Output, reason: Reason) -> None:
     """Write everything about one decision as JSON, for a regulator. Role: auditor or admin."""
-    client.download(f"{_path(decision_id)}/export", output, method="POST", json={"reason": reason})
+    client.download(f"{_path(decision_id)}/export", output, method="POST", personal=True, json={"reason": reason})
     typer.echo(f"Wrote {output}.")
 
 

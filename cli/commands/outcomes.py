@@ -105,7 +105,7 @@ def export(
     body = given(reason=reason, version=version, since=since, until=until, window=window)
     with showing_progress() as progress:
         progress("Exporting the book")
-        client.download(f"/models/{client.segment(name)}/book", output, "POST", json=body)
+        client.download(f"/models/{client.segment(name)}/book", output, "POST", personal=True, json=body)
     typer.echo(f"Wrote {output}. Its target is the last column, whose values are good and bad.")
 
 

@@ -7,6 +7,7 @@ have real names, ids and hashes mixed in. A route's first request is a valid one
 import random
 from collections import Counter, defaultdict
 from contextlib import chdir
+from functools import lru_cache
 
 import schemathesis
 from schemathesis.cli import schemathesis as command
@@ -65,6 +66,8 @@ class World:
 
     def __init__(self, api):
         self.api = api
+        # Prepared once, until a request succeeds in using it up or another route's turn comes.
+        self.valid = lru_cache(1)(self._prepare)
         api.go_live(policy=POLICY)
         rows = [applicant(amount=1000 * row, age=20 + row) for row in range(60)]
         succeeded(api.score_batch(rows))
@@ -81,7 +84,7 @@ class World:
         version = self.act("modeller", f"{MODEL}/versions", from_version=1, policy=POLICY)
         return succeeded(self.api.approve(version["version"])) if approved else version
 
-    def valid(self, route):
+    def _prepare(self, route):
         """Its path's parameters, and its body."""
         path, body = {"name": "handmade", "number": 1}, {"reason": "Fuzzing"}
         application = {"application_id": "B-1", "applicant": applicant(amount=30_000), "counteroffer": True}
@@ -133,6 +136,7 @@ class World:
 
     def repair(self, route):
         """Undo what would shut other routes out: Schemathesis also reuses the ids that it has seen in answers."""
+        self.valid.cache_clear()
         if "{key_id}" in route:
             self.api.keys.clear()
         if route.endswith("/holds"):

@@ -382,6 +382,7 @@ def test_each_task_can_be_done_from_the_command_line(api, tmp_path):
     assert json.loads(run("auditor", f"decisions replay {decision} --reason Check"))["identical"]
     run("auditor", f"decisions export {decision} --reason Inquiry -o", tmp_path / "decision.json")
     assert json.loads((tmp_path / "decision.json").read_text())["exported_by"] == "auditor-team"
+    assert (tmp_path / "decision.json").stat().st_mode & 0o777 == 0o600
     run("auditor", "audit checkpoint --reason Daily -o", checkpoint)
     hold = json.loads(run("auditor", "retention hold A/1 --reason Dispute"))["hold_id"]
     assert hold in run("auditor", "retention show")
