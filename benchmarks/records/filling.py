@@ -22,6 +22,7 @@ from app.audit.append import append
 from app.audit.entries import OVERRIDE, REVIEW, Entry, Retry, seal, seal_decision
 from app.audit.stamps import new_stamp
 from app.audit.tables import open_referrals
+from app.features import FEATURES
 from app.keys.roles import Actor, Role
 from app.registry.registration import register
 from app.registry.release import promote
@@ -81,7 +82,7 @@ def application_id(number: int, client: int) -> str:
 
 def fill(url: str, data: Path, rows: int, progress: Progress = silent) -> None:
     records, bundle = applicants(data), _bundle(data, progress)
-    with closing(Service(Settings(database_url=url))) as service:
+    with closing(Service(Settings(database_url=url), FEATURES)) as service:
         traffic = _Traffic(records, rows)
         for version, numbers in ((1, range(rows // 2)), (2, range(rows // 2, rows))):
             _go_live(service, bundle, version)
