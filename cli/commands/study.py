@@ -28,7 +28,7 @@ def wrapper(
     quick: Quick = False,
     paper_tables: Annotated[
         bool,
-        typer.Option("--paper-tables", help="Try the transforms only for the paper's six learners, on three splits."),
+        typer.Option("--paper-tables", help="Try the transforms only for the paper's six learners."),
     ] = False,
     no_budgets: Annotated[
         bool,

@@ -33,8 +33,6 @@ TRANSFORMS: dict[Transform, str] = {
 }
 FOLDS = 10
 TEST_SHARE = 0.1
-# The paper speaks of three splits in its method, and of five in its results.
-_RANKING_SPLITS = 3
 _QUICK_TO_RANK = ("logistic", "knn")
 
 
@@ -85,7 +83,7 @@ class Cell(Document):
 class Scope:
     quick: bool = False
     paper_tables: bool = False
-    """Whether to transform only for the six learners that the paper ranks the transforms for, on three splits."""
+    """Whether to transform only for the six learners that the paper ranks the transforms for."""
     budgets: bool = True
 
     @property
@@ -116,7 +114,7 @@ def plan_cells(scope: Scope, entrants: Mapping[str, Entrant], checksums: Mapping
     ranked = [name for name, entrant in entrants.items() if entrant.ranks_transforms]
     places: list[tuple[int, str, Transform, str]]
     places = [(seed, name, "none", book) for name, book, seed in product(entrants, BOOKS, scope.seeds)]
-    places += product(scope.seeds[:_RANKING_SPLITS], ranked, transforms, BOOKS)
+    places += product(scope.seeds, ranked, transforms, BOOKS)
     if not (scope.quick or scope.paper_tables):
         places += product(scope.seeds, entrants, transforms, BOOKS)
     for seed, name, transform, book in dict.fromkeys(places):

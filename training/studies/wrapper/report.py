@@ -50,8 +50,7 @@ def _method(results: Results, scope: Scope, left_out: Sequence[str]) -> Blocks:
             "Search": "By accuracy, in 10 folds of the training rows or as budgeted. Transforms are fitted by fold.",
             "Modes": "The library's defaults; the paper's grid; the wrapper, which is forward selection through all "
             "sizes, keeping the best; and both, which is the wrapper and then the grid on its fields.",
-            "Transforms": f"All seven for {transformed}, compared on the first {results.transformed_splits} splits. "
-            "Those marked (all) scale the categories' codes too.",
+            "Transforms": f"All seven for {transformed}. Those marked (all) scale the categories' codes too.",
             "Positive class": "Bad loans in German Credit, and the 307 rows of class 1 in Australian Credit. A type I "
             "error calls a negative row positive. Predictions are the likelier class, uncalibrated.",
             "Intervals": "95%, from the spread over the splits or, if larger, the sampling error of their test rows; "
@@ -130,7 +129,7 @@ def _transforms(results: Results, published: dict[str, Any]) -> Blocks:
     for book in BOOKS:
         matrix = [
             [
-                results.estimate(book, learner, transform, "defaults", "accuracy", results.transformed_splits).value
+                results.estimate(book, learner, transform, "defaults", "accuracy").value
                 for learner in results.transformed
             ]
             for transform in TRANSFORMS
@@ -202,17 +201,12 @@ def _details(results: Results) -> Blocks:
         columns = ["Learner", "Mode", *(METRICS[metric] for metric in others)]
         yield Table(f"errors_{book}", f"{book.title()}: other metrics, without a transform", columns, rows)
     keys = ["Book", "Learner", "Transform", "Mode"]
-    rows = [
-        [*key, len(results.splits[key]), *(results.estimate(*key, metric) for metric in METRICS)]
-        for key in results.splits
-    ]
-    yield Table(
-        "means", "Every metric under every transform", [*keys, "Splits", *METRICS.values()], rows, on_page=False
-    )
+    rows = [[*key, *(results.estimate(*key, metric) for metric in METRICS)] for key in results.splits]
+    yield Table("means", "Every metric under every transform", [*keys, *METRICS.values()], rows, on_page=False)
     rows = [
         [*key, seed, *(it.metrics[name] for name in METRICS), json.dumps(it.winner), " ".join(it.fields), it.seconds]
         for key, splits in results.splits.items()
-        for seed, it in zip(results.seeds, splits, strict=False)
+        for seed, it in zip(results.seeds, splits, strict=True)
     ]
     columns = [*keys, "Seed", *METRICS.values(), "Winning settings", "Fields", "Seconds"]
     yield Table("splits", "Each split's figures, winning settings and fields", columns, rows, on_page=False)

@@ -31,17 +31,14 @@ class Results:
         self.entrants = entrants
         self.seeds = sorted({cell.seed for cell in cells})
         self.splits: dict[tuple[str, str, str, Mode], list[Outcome]] = {}
-        """By book, learner, transform and mode: an outcome for each seed, from the first."""
+        """By book, learner, transform and mode: an outcome for each seed."""
         for cell, found in zip(cells, outcomes, strict=True):
             for mode in MODES:
                 self.splits.setdefault((cell.book, cell.learner, cell.transform, mode), []).append(found.modes[mode])
         transformed = {cell.learner for cell in cells if cell.transform != "none"}
         self.transformed = [learner for learner in entrants if learner in transformed]
-        self.transformed_splits = len({cell.seed for cell in cells if cell.transform != "none"})
 
-    def estimate(
-        self, book: str, learner: str, transform: str, mode: Mode, metric: str, splits: int | None = None
-    ) -> Estimate:
+    def estimate(self, book: str, learner: str, transform: str, mode: Mode, metric: str) -> Estimate:
         good, bad = self._test_counts[book]
         rows = {
             "accuracy": good + bad,
@@ -52,13 +49,12 @@ class Results:
         }
         # Balanced accuracy and AUC weigh the classes alike, so the smaller class limits what their rows are worth.
         worth = rows.get(metric, 4 / (1 / good + 1 / bad))
-        return over_splits([it.metrics[metric] for it in self.splits[book, learner, transform, mode][:splits]], worth)
+        return over_splits([it.metrics[metric] for it in self.splits[book, learner, transform, mode]], worth)
 
     def ranks(self, blocks: Sequence[Sequence[tuple[str, str, str, Mode]]]) -> Floats:
-        """Each block lists the same rivals. They are ranked on each criterion, over the splits that all have."""
-        shared = min(len(self.splits[rival]) for block in blocks for rival in block)
+        """Each block lists the same rivals. They are ranked on each criterion, and the ranks averaged."""
         means = [
-            [np.mean([outcome.metrics[criterion] for outcome in self.splits[rival][:shared]]) for rival in block]
+            [np.mean([outcome.metrics[criterion] for outcome in self.splits[rival]]) for rival in block]
             for block in blocks
             for criterion in CRITERIA
         ]
