@@ -70,7 +70,7 @@ def _run_part(part: str, storage: Any, kills: int) -> None:
         with TemporaryDirectory() as folder, staged(storage, replicas=2, workers=1, proxy_folder=Path(folder)) as stage:
             _run(stage, BEHIND_NGINX)
     else:
-        faults = ON_BOTH + (ON_POSTGRESQL if isinstance(storage, Postgresql) else [])
+        faults = (ON_POSTGRESQL if isinstance(storage, Postgresql) else []) + ON_BOTH
         plan = {"faults": faults, "disk": [(drills.fill_the_disk, 3)], "kills": [(drills.kill_workers, kills)]}[part]
         with staged(storage) as stage:
             _run(stage, plan)
