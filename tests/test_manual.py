@@ -1,6 +1,7 @@
 """The manual's examples, taken from its Markdown and run. Each page starts from where the README leaves off."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -85,7 +86,7 @@ def write_files():
 def readme(tmp_path_factory):
     """The folder in which the README was followed, and what it printed. Then come a policy and some decisions."""
     if not shutil.which("curl"):
-        pytest.skip("curl is not installed")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("curl is not installed")
     folder = tmp_path_factory.mktemp("readme")
     more = (
         "tierline cutoffs models/cards.tierline --approval-rate 75% -o policy.toml\ntierline send cards applicants.csv"
