@@ -10,9 +10,9 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from app.errors import Unavailable
 from tierline.errors import TierlineError
 
-# PostgreSQL's classes for connections, rolled-back transactions, resources, locks, shutdowns and disks;
-# then a read-only server, and a transaction that sat idle for too long.
-_PASSING_STATES = ("08", "40", "53", "55", "57", "58", "25006", "25P03")
+# PostgreSQL's classes for connections, rolled-back transactions, resources, locks, shutdowns, disks and its own
+# failures (a full disk can be one); then a read-only server, and a transaction that sat idle for too long.
+_PASSING_STATES = ("08", "40", "53", "55", "57", "58", "XX", "25006", "25P03")
 _CONNECTION_FAILURES = ("OperationalError", "ConnectionTimeout", "InterfaceError")
 _STATE_WORDS = {"53100": "its disk is full", "55P03": "it is locked", "57014": "a statement took too long"}
 _SQLITE_WORDS = {
