@@ -94,6 +94,8 @@ class Recorder:
             fates = writer.write([waiter.request for waiter in wanted]) if wanted else []
             with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(self._answer, len(group), rows, wanted, fates)
+            if rows == 1 and self._queue.empty():
+                writer.rest()
         writer.close()
 
     def _answer(self, count: int, rows: int, waiters: list[_Waiter], fates: list[Fate]) -> None:

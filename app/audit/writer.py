@@ -1,5 +1,6 @@
 """Commit groups of requests on one connection, and work out each request's fate when a group fails."""
 
+import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from app.database.errors import DatabaseUnavailable
 
 # None once the entries are durable, the earlier answers for a repeated request, or why nothing can be promised.
 Fate = list[bytes] | Exception | None
+_RESTS_BETWEEN_CHECKPOINTS = 12
 
 
 class Request(NamedTuple):
@@ -32,6 +34,7 @@ class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._driver: Any = None
+        self._rests = 0
 
     def write(self, requests: Sequence[Request]) -> list[Fate]:
         try:
@@ -44,6 +47,17 @@ class Writer:
             half = len(requests) // 2
             return self.write(requests[:half]) + self.write(requests[half:])
         return [None] * len(requests)
+
+    def rest(self) -> None:
+        """Call it after answering a lone decision, to move SQLite's log into the file a little at a time.
+
+        Left to itself, SQLite moves a thousand pages at once inside some commit, and that applicant waits for it.
+        """
+        self._rests += 1
+        if self._database.file and self._driver and self._rests % _RESTS_BETWEEN_CHECKPOINTS == 0:
+            # The rows are durable already, and the next write reports whatever is wrong.
+            with suppress(sqlite3.Error):
+                self._driver.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def close(self) -> None:
         driver, self._driver = self._driver, None

@@ -27,7 +27,8 @@ from app.registry.loading import VersionLoader
 from app.service import Service
 
 SECONDS_BETWEEN_TURNS = 1.0
-_SHARE_WHEN_BUSY = 0.02
+# A request that meets a tally waits for the interpreter, so at 1% or more the tallies would set the p99.
+_SHARE_WHEN_BUSY = 0.005
 _BUSY_ROWS_PER_SECOND = 200
 _MOST_BLOCKS_IN_A_THREAD = 64
 _NEWEST_BLOCKS = 8
