@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,25 +21,21 @@ from joblib import cpu_count
 
 from benchmarks.engine_timing import ROWS_ALONE, ROWS_EXPLAINED, measure, one_by_one
 from benchmarks.environments import peer_environment
+from benchmarks.serving.models import reference_recipe
 from tierline.arrays import Features, Floats
 from tierline.engine.form import Form
 from tierline.errors import TierlineError
 from training.datasets.loading import load_dataset
 from training.datasets.rows import Dataset
-from training.learners import make_learner
+from training.learners import LEARNER_NAMES, make_learner
 from training.learners.interface import Run
 from training.preparation.folds import prepare
-from training.studies import sources
-from training.studies.tiers.design import packaged_recipe
 
 PEERS = ["xgboost-cpu>=3.4,<3.5" if sys.platform == "linux" else "xgboost>=3.4,<3.5", "onnxruntime>=1.23", "onnx>=1.19"]
-OTHERS = ["forest", "lightgbm", "logistic", "naive_bayes", "mlp", "knn"]
+OTHERS = [name for name in LEARNER_NAMES if name != "xgboost"]
+# These take minutes to fit on the whole book, so they get every fourth training row.
+SLOW_TO_FIT, SLOW_TO_FIT_STEP = ("ebm", "svm"), 4
 TOLERANCE = 1e-4
-
-
-def reference_book(data: Path) -> Dataset:
-    (book,) = sources.locate(data, [sources.TAIWAN])
-    return load_dataset(packaged_recipe("taiwan", book).edited({"preprocessing": {"smote": False}}))
 
 
 def fit(dataset: Dataset, name: str) -> tuple[Any, Features]:
@@ -104,10 +101,10 @@ def describe(name: str, fitted: Any, rows: Features) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds the Taiwan book")
-    parser.add_argument("--others", action="store_true", help=f"also time {', '.join(OTHERS)}, without peers")
+    parser.add_argument("--others", action="store_true", help="also time every other learner, without peers")
     options = parser.parse_args()
     try:
-        dataset = reference_book(options.data)
+        dataset = load_dataset(reference_recipe(options.data))
     except TierlineError as problem:
         sys.exit(str(problem))
     python = peer_environment("engine", PEERS, oldest_minor=12) / "python"
@@ -115,8 +112,11 @@ def main() -> None:
     compare(time_engine(fitted.export()[0], rows), time_peers(python, fitted.estimator.get_booster(), rows))
     print(f"\n{'µs a row':30}{'one prediction':>18}{'batch prediction':>18}{'reasons':>18}")
     describe("xgboost", fitted, rows)
+    smaller = replace(
+        dataset, training=dataset.training.take(np.arange(len(dataset.training.labels))[::SLOW_TO_FIT_STEP])
+    )
     for name in OTHERS if options.others else []:
-        describe(name, *fit(dataset, name))
+        describe(name, *fit(smaller if name in SLOW_TO_FIT else dataset, name))
 
 
 if __name__ == "__main__":
