@@ -5,7 +5,7 @@ import time
 
 from app.errors import Unavailable
 
-SECONDS_BETWEEN_READS = 0.25
+SECONDS_BETWEEN_READS = 0.4
 
 
 class NotCurrent(Unavailable):

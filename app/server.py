@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 import uvicorn
@@ -15,6 +15,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from app.database.connection import Database
+from app.errors import Unavailable
 from app.settings import read_settings
 from app.web.logs import log, logging_configuration
 from app.web.protocol import OnePacketProtocol
@@ -73,6 +74,7 @@ def serve(host: str, port: int, workers: int = 1, on_listening: Callable[[str], 
 
 def worker() -> ASGIApp:
     from app.application import create_app
+    from app.registry.catalogue import list_models
 
     try:
         app = create_app(read_settings())
@@ -82,6 +84,10 @@ def worker() -> ASGIApp:
         sys.exit(1)
     # What is loaded by now lives as long as the process. Frozen, it no longer lengthens the collector's pauses.
     app.service.live.catch_up()
+    # The first alerts take half a second, which would otherwise fall on a page or a scrape, and on /score beside it.
+    with suppress(Unavailable):
+        for model in list_models(app.service.database):
+            app.service.alerts(model.name)
     gc.collect()
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)

@@ -16,7 +16,7 @@ from app.database.errors import DatabaseUnavailable
 
 # None once the entries are durable, the earlier answers for a repeated request, or why nothing can be promised.
 Fate = list[bytes] | Exception | None
-_RESTS_BETWEEN_CHECKPOINTS = 12
+_RESTS_BETWEEN_CHECKPOINTS = 8
 
 
 class Request(NamedTuple):

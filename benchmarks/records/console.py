@@ -19,7 +19,7 @@ _REPEATS = 3
 
 
 def time_console(url: str, keys: dict[Role, str], answer: dict[str, Any]) -> bool:
-    """The median is held to the target. A worker's first view of a page, which fills its caches, is printed too."""
+    """A worker's first view of a page, which fills its caches, is held to the target like the later ones."""
     met = True
     with serving(url) as address, httpx.Client(base_url=address, timeout=600, trust_env=False) as client:
         session = Console(client)
@@ -29,7 +29,7 @@ def time_console(url: str, keys: dict[Role, str], answer: dict[str, Any]) -> boo
                 first, *later = (_milliseconds(request) for _ in range(1 + _REPEATS))
                 usual = statistics.median(later)
                 print(f"  {name}: {usual:.0f} ms ({first:.0f} ms the first time)")
-                met &= usual < (SLOWEST_MONITORING_MS if "monitoring" in name else SLOWEST_PAGE_MS)
+                met &= max(first, usual) < (SLOWEST_MONITORING_MS if "monitoring" in name else SLOWEST_PAGE_MS)
     return met
 
 

@@ -152,6 +152,7 @@ class Model:
         """Compile or load every kernel now, so that no applicant waits for it."""
         assessment = self.assess_applicants([self.records.read(self.records.example())])
         self.scores(assessment)
+        self.bundle.profile.risk.locate(assessment.probabilities[:, 0])
         contributions = self.predictor.contributions(self.predictor.plan.apply(assessment.values), 0)
         self.catalogue.add_adverse(assessment.reasons, np.arange(1), assessment.values, contributions, 0)
 

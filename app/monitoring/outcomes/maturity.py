@@ -83,7 +83,8 @@ def settled_outcomes(
     database: Database, name: str, window: int | None = None, after: int = 0
 ) -> dict[int, Literal["good", "bad"]]:
     """A model's mature loans, by their decision's sequence number, from those above `after`."""
-    concerned = select(outcomes.c.version).where(outcomes.c.model == name, outcomes.c.decision_seq > after)
+    # Joined to nothing, or SQLite would walk the model's whole index and not just the rows above `after`.
+    concerned = select(outcomes.c.version).where(outcomes.c.model.concat("") == name, outcomes.c.decision_seq > after)
     with database.read() as connection:
         numbers, edition = connection.scalars(concerned.distinct()).all(), outcomes_edition(connection)
     found: dict[int, Literal["good", "bad"]] = {}
