@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import ssl
 import subprocess
 import sys
@@ -56,7 +57,10 @@ class Server:
             serving = [process for process in self._family() if process.pid in self._started and is_alive(process)]
             return len(serving) == self._n_workers and sorted(serving, key=psutil.Process.create_time)
 
-        return eventually(all_serving, PATIENCE)
+        workers = eventually(all_serving, PATIENCE)
+        # uvicorn logs its start a moment before it listens.
+        eventually(self._listens, PATIENCE)
+        return workers
 
     def stop(self):
         """Send SIGTERM, and return the exit status."""
@@ -69,6 +73,10 @@ class Server:
                 process.kill()
         self.process.wait()
         self._reader.join(PATIENCE)
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def _family(self):
         if self.process.poll() is not None:
