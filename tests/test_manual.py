@@ -32,7 +32,7 @@ NOT_RUN = {
     "it is a synopsis": SYNOPSIS,
     "it needs Docker": r"^docker ",
     "it installs software": r"^make |\bpip (install|wheel) ",
-    "it is a benchmark or a long drill": r"python -m (benchmarks|tests)\.",
+    "it is a benchmark or a long drill": r"python -m (benchmarks|tests)[. ]",
     "it serves until it is stopped": r"^tierline demo",
     "it is a study": r"^tierline study ",
     "it needs a cluster": r" --cluster ",
