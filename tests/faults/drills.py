@@ -55,20 +55,23 @@ def fill_the_disk(stage, traffic, times):
 def stall_the_database(stage, traffic, times):
     """A stalled database"""
     for _ in range(times):
-        workers = stage.server.workers()
+        workers, probe = stage.server.workers(), new_request(random.Random(0))
         with stage.storage.stalled():
             traffic.is_refused()
             assert stage.api.get(None, "/healthz").is_success
             eventually(lambda: stage.api.get(None, "/readyz").status_code == 503, PATIENCE)
             # A worker that had no traffic learns of the stall from its first request, so one must be asked twice.
-            waits = (_seconds_to_refuse(stage) for _ in range(len(workers) + 1))
+            waits = (_seconds_to_refuse(stage, probe) for _ in range(len(workers) + 1))
             assert any(wait < TIMEOUT_SECONDS for wait in waits), "every new request had to wait for its refusal"
         traffic.flows()
+        # A write that was under way as the stall began may have gone through since, so its caller must ask again.
+        traffic.send(probe)
 
 
-def _seconds_to_refuse(stage):
+def _seconds_to_refuse(stage, request):
     asked_at = time.monotonic()
-    assert stage.api.score().status_code == 503
+    reply = stage.api.request("scorer", "POST", request.path, {"Idempotency-Key": request.key}, content=request.body)
+    assert reply.status_code == 503
     return time.monotonic() - asked_at
 
 
