@@ -183,5 +183,5 @@ def _forged(chance, members, name):
     with zipfile.ZipFile(packed, "w") as archive:
         for member, content in {"manifest.json": json.dumps(manifest), **members}.items():
             archive.writestr(member, content)
-    with mock.patch.object(known_answers, "TOLERANCE", 1e150):
+    with mock.patch.object(known_answers, "TOLERANCES", (1e150, 1e150)):
         return unpack_bundle(packed.getvalue())

@@ -10,7 +10,8 @@ from tierline.documents import Document
 from tierline.inputs.derived import Deriver
 from tierline.inputs.schema import UNSEEN
 
-TOLERANCE = 1e-9
+TOLERANCES = (1e-9, 1e-5)
+"""For probabilities, then contributions. Trees' contributions are float32, and a later kernel may round otherwise."""
 _ROWS = 32
 
 
@@ -34,9 +35,10 @@ class KnownAnswers(Document):
         cells = np.array(self.cells, np.float64)
         if cells.shape != (_ROWS, len(bundle.schema.scored)):
             raise ValueError("its known-answer rows do not fit its fields")
-        for found, stored in zip(_answer(bundle, cells), (self.probabilities, self.contributions), strict=True):
+        saved = (self.probabilities, self.contributions)
+        for found, stored, tolerance in zip(_answer(bundle, cells), saved, TOLERANCES, strict=True):
             expected = np.array(stored, np.float64)
-            if found.shape != expected.shape or not np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):
+            if found.shape != expected.shape or not np.allclose(found, expected, rtol=tolerance, atol=tolerance):
                 raise ValueError("it does not give the answers that it was saved with")
 
 

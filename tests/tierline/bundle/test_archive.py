@@ -65,6 +65,19 @@ def test_an_edited_manifest_is_refused(packed, edit, message):
         unpack_bundle(with_manifest(packed, edit))
 
 
+def test_stored_reasons_may_differ_by_float32s_rounding_and_no_more(packed):
+    def scaled_by(factor):
+        def edit(manifest):
+            known = manifest["known_answers"]
+            known["contributions"] = [[share * factor for share in row] for row in known["contributions"]]
+
+        return with_manifest(packed, edit)
+
+    assert unpack_bundle(scaled_by(1 + 1e-6)).name == "handmade"
+    with pytest.raises(tierline.BadBundle, match="answers that it was saved with"):
+        unpack_bundle(scaled_by(1.001))
+
+
 def test_an_edited_member_is_refused(packed):
     with pytest.raises(tierline.BadBundle, match="not those that it was saved with"):
         unpack_bundle(zipped(members_of(packed) | {"policy.toml": "[cutoffs]\nmedium = 1\nhigh = 1"}))
