@@ -78,6 +78,21 @@ load = _loader(LANES)
 load_wide = _loader(WIDE_LANES)
 
 
+@intrinsic(prefer_literal=True)
+def load_repeated(_: Any, array: Any, at: Any, count: Any) -> Any:
+    """A constant `count` of numbers, over and over until the lanes are full."""
+    if not _is_flat(array) or not isinstance(count, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        few = builder.load(_address(context, builder, signature, arguments, Lanes(array.dtype, period)), align=1)
+        order = ir.VectorType(ir.IntType(32), LANES)([lane % period for lane in range(LANES)])
+        return builder.shuffle_vector(few, few, order)
+
+    period = count.literal_value
+    return Lanes(array.dtype, LANES)(array, types.intp, count), generate
+
+
 @intrinsic
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -95,13 +110,6 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
         return builder.select(arguments[0], *options)
 
     return kind(mask, chosen, otherwise), generate
-
-
-@intrinsic
-def widen(_: Any, lanes: Any) -> Any:
-    """From float32 to float64."""
-    kind = Lanes(types.float64, lanes.count)
-    return kind(lanes), lambda context, builder, _, arguments: builder.fpext(arguments[0], context.get_value_type(kind))
 
 
 def _define(operation: Any, for_floats: str | None, for_integers: str | None, *comparison: str) -> None:

@@ -63,6 +63,17 @@ def test_a_path_through_many_features_is_explained_exactly():
     assert_allclose(form.contributions(np.ones((1, 70), np.float32), [1]), (1 - 0.97**70) / 70, rtol=1e-4)
 
 
+@pytest.mark.parametrize(("n_features", "depth"), [(6, 12), (24, 24), (45, 45)])
+def test_a_deep_trees_reasons_have_the_same_bits_in_a_group_of_any_size(n_features, depth):
+    random = np.random.default_rng(depth)
+    trees = [chain(depth, n_features), *(random_tree(random, n_features, 1500, depth, 0) for _ in range(4))]
+    form, rows = Trees(trees, [0], n_features), awkward_rows(random, 35, n_features)
+    alone = np.vstack([form.contributions(row[None], [1]) for row in rows])
+
+    for size in (2, 3, 4, 5, 8, 9, 16, 17, 35):
+        assert_array_equal(form.contributions(rows[-size:], [1]), alone[-size:])
+
+
 def test_more_directions_than_are_kept_stay_right():
     form, row = Trees([STUMP], [0], 1), np.ones((1, 1), np.float32)
 

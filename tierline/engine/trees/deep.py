@@ -1,77 +1,110 @@
-"""Explain trees of any shape, one split at a time, with a quadrature point in each lane."""
+"""Explain trees of any shape, one split at a time, for up to sixteen rows at once.
+
+The lanes are shared out among the rows, and a row's lanes hold quadrature points. So one row takes one vector for
+sixteen points, and sixteen rows take a vector for each point. Either way a point meets the same arithmetic.
+"""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from tierline.arrays import Features, Floats, Integers, kernel
-from tierline.engine.lanes import LANES, aligned, load, store, where, widen
+from tierline.engine.lanes import LANES, aligned, load, load_repeated, store, where
+from tierline.engine.trees import schedule as steps
 from tierline.engine.trees.nodes import write_keys
-from tierline.engine.trees.shapley import NEGLIGIBLE, Splits, branching, quadrature
+from tierline.engine.trees.shapley import NEGLIGIBLE, Splits, certainty, quadrature
 
-_COLUMN, _KEY, _LEFT, _RIGHT, _EARLIER = range(5)
-_SHARE, _COVER, _LEFT_LEAF, _RIGHT_LEAF = range(4)
+# A slot's vectors. From `_REACH` on they hold the chance of reaching the split and, once it is closed, its mean.
+_PULL, _CERTAINTY, _COVERED, _REACH = range(0, 4 * LANES, LANES)
+_STEPS_BETWEEN_SUMS = 4096
+"""Gains add up in float32 for this long, and then move to float64."""
+_SPLITS_WORTH_A_RULE = 10_000
 
 
 class DeepTrees:
     def __init__(self, splits: Splits, trees: Integers) -> None:
-        own = splits.of_trees(trees)
-        # A tree's splits are renumbered from 1. Then 0 stands for any leaf, and edge 1 for "no earlier split".
-        links = [splits.columns[own], splits.keys[own], splits.children[own] + 1, splits.earlier[own] + 2]
-        amounts = [splits.shares[own], splits.covers[own], splits.leaves[own]]
-        n_passes = -(-int(splits.n_points[trees].max()) // LANES)
-        self._model = (
-            splits.counts[trees],
-            np.concatenate([link.reshape(len(own), -1) for link in links], axis=1, dtype=np.uint32, casting="unsafe"),
-            np.column_stack(amounts),
-            quadrature(n_passes * LANES).ravel(),
-        )
+        n_points = splits.n_points[trees]
+        if splits.counts[trees].sum() < _SPLITS_WORTH_A_RULE:
+            n_points[:] = n_points.max()
+        self._passes = []
+        for count in np.unique(n_points):
+            order, rule = steps.schedule(splits, trees[n_points == count]), quadrature(count)
+            for start in range(0, count, LANES):
+                padded = np.pad(rule[:, start:], ((0, 0), (0, LANES)), "edge")[:, :LANES]
+                self._passes.append((*order, padded.ravel(), int(min(count - start, LANES))))
 
     def add_contributions(self, features: Features, contributions: Floats) -> None:
-        _explain(features, contributions, *self._model)
+        for arguments in self._passes:
+            _explain(features, contributions, arguments)
 
 
 @kernel
-def _explain(
-    features: Features, contributions: Floats, counts: Integers, links: Integers, amounts: Features, rule: Features
+def _explain(features: Features, contributions: Floats, model: tuple[Integers, Features, int, Features, int]) -> None:
+    for start in range(0, len(features), LANES):
+        rows, results = features[start : start + LANES], contributions[start : start + LANES]
+        # Each width is compiled by itself.
+        if len(rows) == 1:
+            _explain_together(rows, results, model, 16)
+        elif len(rows) <= 4:
+            _explain_together(rows, results, model, 4)
+        else:
+            _explain_together(rows, results, model, 1)
+
+
+@register_jitable
+def _explain_together(
+    rows: Features, results: Floats, model: tuple[Integers, Features, int, Features, int], row_lanes: int
 ) -> None:
-    n_features, n_points, n_slots = features.shape[1], len(rule) // 3, counts.max() + 1
-    keys = np.empty(2 * n_features, np.uint32)
-    followed = np.ones(2 * n_slots, np.uint8)
-    # Going down, a split's chance of being reached gives way to that chance times its slope. Going up, its chance
-    # of going left gives way to its mean.
-    reach, mean = aligned(n_slots * LANES, np.float32), aligned(n_slots * LANES, np.float32)
-    mean[:LANES] = 0
-    totals = aligned(n_features * LANES, np.float64)
-    for row in range(len(features)):
-        write_keys(features, row, keys, 0, 1)
-        totals[:] = 0
-        for point in range(0, n_points, LANES):
-            known, unknown = load(rule, point), load(rule, n_points + point)
-            first = 0
-            for count in counts:
-                store(reach, LANES, load(rule, 2 * n_points + point))
-                for slot in range(1, count + 1):
-                    at = np.uint32(first + slot - 1)
-                    right = np.uint8(keys[links[at, _COLUMN]] > links[at, _KEY])
-                    live = followed[links[at, _EARLIER]]
-                    followed[2 * slot], followed[2 * slot + 1] = live & (right ^ 1), live & right
-                    share, cover = amounts[at, _SHARE], amounts[at, _COVER]
-                    pull = np.float32(live) * (np.float32(right ^ 1) - share)
-                    chance, slope = branching(share, pull, cover, known, unknown)
-                    here = load(reach, slot * LANES)
-                    here = where(here > NEGLIGIBLE, here, 0)
-                    left = here * chance
-                    store(reach, links[at, _LEFT] * LANES, left)
-                    store(reach, links[at, _RIGHT] * LANES, here - left)
-                    store(reach, slot * LANES, here * (slope * cover))
-                    store(mean, slot * LANES, chance)
-                for slot in range(count, 0, -1):
-                    at = np.uint32(first + slot - 1)
-                    on_right = load(mean, links[at, _RIGHT] * LANES) + amounts[at, _RIGHT_LEAF]
-                    gap = load(mean, links[at, _LEFT] * LANES) + amounts[at, _LEFT_LEAF] - on_right
-                    store(mean, slot * LANES, on_right + load(mean, slot * LANES) * gap)
-                    total = (links[at, _COLUMN] >> 1) * LANES
-                    store(totals, total, load(totals, total) + widen(load(reach, slot * LANES) * gap))
-                first += count
-        for feature in range(n_features):
-            for lane in range(LANES):
-                contributions[row, feature] += totals[feature * LANES + lane]
+    links, amounts, n_slots, rule, n_points = model
+    n_vectors = 1 if row_lanes == LANES else -(-n_points // row_lanes)
+    width, n_features, n_steps = n_vectors * LANES, rows.shape[1], len(links) // steps.N_LINKS
+    size = _REACH + width
+    keys, thresholds = aligned(2 * n_features * LANES, np.uint32), amounts.view(np.uint32)
+    for lane in range(LANES):
+        write_keys(rows, min(lane // row_lanes, len(rows) - 1), keys, lane, LANES)
+    slots, gains = aligned(n_slots * size, np.float32), aligned(n_features * width, np.float32)
+    slots[: (steps.ABOVE_ROOTS + 1) * size] = 0
+    for vector in range(n_vectors):
+        weights = load_repeated(rule, LANES + vector * row_lanes, row_lanes)
+        store(slots, steps.ABOVE_ROOTS * size + _REACH + vector * LANES, weights)
+    # By edge: whether a row keeps to the path's splits on that feature, and the edge's share of the cover.
+    followed, shares = np.ones(2 * n_slots * LANES, np.uint8), np.ones(2 * n_slots, np.float32)
+    odds, signs = load(rule, 0), np.array([1, -1], np.float32)
+    for start in range(0, n_steps, _STEPS_BETWEEN_SUMS):
+        gains[:] = 0
+        for step in range(start, min(start + _STEPS_BETWEEN_SUMS, n_steps)):
+            link, amount = np.uint32(step * steps.N_LINKS), np.uint32(step * steps.N_AMOUNTS)
+            slot, edge = np.uint16(links[link + steps.OPENED]), links[link + steps.PARENT_EDGE]
+            share, cover = amounts[amount + steps.SHARE], amounts[amount + steps.COVER]
+            right = load(keys, links[link + steps.COLUMN] * LANES) > thresholds[amount + steps.KEY]
+            live = load(followed, links[link + steps.EARLIER_EDGE] * LANES)
+            opened, parent = slot * size, (edge >> 1) * size
+            edge_share, edge_pull = shares[edge], load(slots, parent + _PULL) * signs[edge & 1]
+            store(followed, 2 * slot * LANES, where(right, 0, live))
+            store(followed, (2 * slot + 1) * LANES, where(right, live, 0))
+            shares[2 * slot], shares[2 * slot + 1] = share, np.float32(1) - share
+            store(slots, opened + _PULL, where(live == 0, 0, where(right, np.float32(0), 1) - share))
+            known = certainty(cover, odds)
+            store(slots, opened + _CERTAINTY, known)
+            store(slots, opened + _COVERED, known * cover)
+
+            slot = np.uint16(links[link + steps.CLOSED])
+            closed, share, total = slot * size, shares[2 * slot], links[link + steps.FEATURE] * width
+            on_left, on_right = links[link + steps.LEFT] * size + _REACH, links[link + steps.RIGHT] * size + _REACH
+            pull = load(slots, closed + _PULL)
+            leaf_gap, right_leaf = amounts[amount + steps.LEAF_GAP], amounts[amount + steps.RIGHT_LEAF]
+            for vector in range(n_vectors):
+                at, point = vector * LANES, vector * row_lanes
+                chance = edge_share + edge_pull * load_repeated(slots, parent + _CERTAINTY + point, row_lanes)
+                store(slots, opened + _REACH + at, load(slots, parent + _REACH + at) * chance + NEGLIGIBLE)
+
+                shift = pull * load_repeated(slots, closed + _CERTAINTY + point, row_lanes)
+                slope = shift * load_repeated(slots, closed + _COVERED + point, row_lanes)
+                right_mean = load(slots, on_right + at)
+                gap = load(slots, on_left + at) - right_mean + leaf_gap
+                store(gains, total + at, load(gains, total + at) + load(slots, closed + _REACH + at) * slope * gap)
+                store(slots, closed + _REACH + at, right_mean + right_leaf + (share + shift) * gap)
+        for point in range(n_points):
+            lane = point // row_lanes * LANES + point % row_lanes
+            for row in range(len(rows)):
+                for feature in range(n_features):
+                    results[row, feature] += gains[feature * width + row * row_lanes + lane]

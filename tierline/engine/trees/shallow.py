@@ -5,6 +5,8 @@ cover left. Nothing is looked up lane by lane: a row first marks the slots at wh
 column are those up to some key, and the slots' gains are afterwards summed from lists made for each feature.
 """
 
+from typing import Any
+
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 from tierline.arrays import Features, Floats, Integers, kernel
 from tierline.engine.lanes import LANES, aligned, load, store, where
 from tierline.engine.trees.nodes import write_keys
-from tierline.engine.trees.shapley import Splits, branching, quadrature
+from tierline.engine.trees.shapley import Splits, certainty, quadrature
 from tierline.engine.trees.tree import LEAF
 
 _DEEPEST = 8
@@ -137,7 +139,7 @@ def _explain(
             depth, n_points = groups[group, 0], groups[group, 1]
             rule, stride, bottom = n_points - 1, n_points * LANES, 1 << (depth - 1)
             for point in range(n_points):
-                store(reach, stride + point * LANES, zero + rules[rule, 2, point])
+                store(reach, stride + point * LANES, zero + rules[rule, 1, point])
             for level in range(depth):
                 for node in range(1 << level, 2 << level):
                     slot = origin + node * LANES
@@ -149,7 +151,7 @@ def _explain(
                         store(strayed, (2 * node + 1) * LANES, where(left, astray | 1 << level, astray))
                         for point in range(n_points):
                             at = node * stride + point * LANES
-                            chance, slope = branching(share, pull, cover, rules[rule, 0, point], rules[rule, 1, point])
+                            chance, slope = _branching(share, pull, cover, rules[rule, 0, point])
                             here = load(reach, at)
                             store(reach, at + node * stride, here * chance)
                             store(reach, at + (node + 1) * stride, here - here * chance)
@@ -161,7 +163,7 @@ def _explain(
                         gap, gain = load(amounts, leaf) - on_right, zero
                         for point in range(n_points):
                             at = node * stride + point * LANES
-                            chance, slope = branching(share, pull, cover, rules[rule, 0, point], rules[rule, 1, point])
+                            chance, slope = _branching(share, pull, cover, rules[rule, 0, point])
                             store(mean, at, on_right + chance * gap)
                             gain = gain + load(reach, at) * slope
                         store(gains, slot & (_PAGE - 1), gain * gap * cover)
@@ -178,6 +180,13 @@ def _explain(
             origin += LANES << depth
             if origin % _PAGE == 0 or origin == n_slots:
                 _collect(gains, runs, page_ends[page - 1] if page else 0, page_ends[page], contributions, row)
+
+
+@register_jitable
+def _branching(share: Any, pull: Any, cover: Any, odds: Any) -> tuple[Any, Any]:
+    """The chance of going left, and its slope but for the factors that the weights and the cover bring."""
+    known = certainty(cover, odds)
+    return share + pull * known, pull * known * known
 
 
 @register_jitable

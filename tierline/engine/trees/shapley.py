@@ -21,7 +21,7 @@ from tierline.engine.trees.nodes import Nodes
 from tierline.engine.trees.tree import ALL_OUTPUTS, LEAF
 
 NEGLIGIBLE = 1e-20
-"""Smaller chances count as 0, because some CPUs take a hundred times longer over subnormal floats."""
+"""Chances are kept from falling below this, because some CPUs take a hundred times longer over subnormal floats."""
 
 
 @dataclass(frozen=True)
@@ -77,21 +77,20 @@ class Splits:
 
 
 def quadrature(n_points: int) -> Features:
-    """Three rows: the points t, 1 − t, and the points' weights."""
+    """Two rows: the odds (1 − t) / t against a feature being known at each point, and the point's weight over t²."""
     points, weights = np.polynomial.legendre.leggauss(n_points)
-    return (np.array([1 + points, 1 - points, weights]) / 2).astype(np.float32)
+    return np.array([(1 - points) / (1 + points), 2 * weights / (1 + points) ** 2], np.float32)
 
 
 @register_jitable
-def branching(share: Any, pull: Any, cover: Any, known: Any, unknown: Any) -> tuple[Any, Any]:
-    """A split's chance of going left at t = `known`, and its slope divided by `cover`, for vectors of lanes.
+def certainty(cover: Any, odds: Any) -> Any:
+    """The chance that a split's feature is known, given that the row has kept to the earlier splits on it.
 
-    `pull` is the row's own answer (1 for left, or 0) less `share`. It is 0 if the row failed an earlier split on
+    The chance of going left is then share + pull × certainty, and its slope is pull × cover × certainty² / t².
+    *Pull* is the row's own answer (1 for left, or 0) less the share. It is 0 if the row failed an earlier split on
     the feature, since reaching this one then shows that the feature is unknown.
     """
-    inverse = 1 / (cover * unknown + known)
-    scaled = pull * inverse
-    return share + scaled * known, scaled * inverse
+    return 1 / (cover * odds + 1)
 
 
 @kernel
