@@ -13,11 +13,16 @@ from app.audit.entries import Entry, link
 ROWS_PER_INSERT = 64
 _BODY = Entry._fields.index("body")
 
+Head = tuple[int, bytes]
+"""The last row's sequence number and hash."""
+
 
 def append(connection: Connection, entries: Sequence[Entry]) -> int:
     """Append inside `Database.write`, and return the last entry's sequence number."""
     driver: Any = connection.connection.driver_connection
-    return (append_sqlite if connection.dialect.name == "sqlite" else append_postgresql)(driver, entries)
+    if connection.dialect.name == "sqlite":
+        return append_sqlite(driver, entries, sqlite_head(driver))[0]
+    return append_postgresql(driver, entries)
 
 
 def append_postgresql(driver: Any, entries: Sequence[Entry]) -> int:
@@ -27,25 +32,32 @@ def append_postgresql(driver: Any, entries: Sequence[Entry]) -> int:
     return driver.execute(call, (fields, bodies, contents), prepare=True).fetchone()[0]
 
 
-def append_sqlite(driver: sqlite3.Connection, entries: Sequence[Entry]) -> int:
+def sqlite_head(driver: sqlite3.Connection) -> Head:
+    return driver.execute("SELECT seq, hash FROM chain_head").fetchall()[0]
+
+
+def append_sqlite(driver: sqlite3.Connection, entries: Sequence[Entry], head: Head) -> Head:
     """Call it under the file's lock. Up to `ROWS_PER_INSERT` entries are one statement, and need no transaction.
+
+    The database refuses them, with `IntegrityError`, unless `head` is still the head.
 
     After each statement this thread queues for the interpreter behind the event loop, so `executemany`, or even a
     separate COMMIT, would cost more than the writing does.
     """
-    [(seq, previous)] = driver.execute("SELECT seq, hash FROM chain_head").fetchall()
+    seq, previous = head
     for start in range(0, len(entries), ROWS_PER_INSERT):
         part = entries[start : start + ROWS_PER_INSERT]
-        values: list[object] = []
+        values: list[object] = [previous]
         for entry in part:
             seq, previous = seq + 1, link(previous, entry.body)
             values += seq, previous
             values += entry
         driver.execute(_insert(len(part)), values)
-    return seq
+    return seq, previous
 
 
 @cache
 def _insert(rows: int) -> str:
-    row = f"({', '.join('?' * (2 + len(Entry._fields)))})"
-    return f"INSERT INTO chain_intake VALUES {', '.join([row] * rows)}"
+    after_seq = ", ?" * (1 + len(Entry._fields))
+    first = f"((SELECT CASE hash WHEN ? THEN ? END FROM chain_head){after_seq})"
+    return f"INSERT INTO chain_intake VALUES {first}" + f", (?{after_seq})" * (rows - 1)

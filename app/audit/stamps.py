@@ -22,9 +22,9 @@ class Stamp(NamedTuple):
 def new_stamp(moment: datetime | None = None) -> Stamp:
     nanoseconds = time.time_ns() if moment is None else (moment - _EPOCH) // timedelta(microseconds=1) * 1000
     millisecond, rest = divmod(nanoseconds, 1_000_000)
-    prefix, at = _spell(millisecond)
+    second, part = divmod(millisecond, 1000)
     tail = (_VARIANT | _random_bits(62)).to_bytes(8).hex()
-    return Stamp(f"{prefix}{rest // 245:03x}-{tail[:4]}-{tail[4:]}", at)
+    return Stamp(f"{_prefix(millisecond)}{rest // 245:03x}-{tail[:4]}-{tail[4:]}", f"{_spell(second)}.{part:03}Z")
 
 
 def first_id_at(moment: datetime) -> str:
@@ -34,9 +34,8 @@ def first_id_at(moment: datetime) -> str:
 
 
 @lru_cache(maxsize=1)
-def _spell(millisecond: int) -> tuple[str, str]:
-    at = (_EPOCH + millisecond * _MILLISECOND).isoformat(timespec="milliseconds")
-    return _prefix(millisecond), at.replace("+00:00", "Z")
+def _spell(second: int) -> str:
+    return (_EPOCH + timedelta(seconds=second)).isoformat().removesuffix("+00:00")
 
 
 def _prefix(millisecond: int) -> str:

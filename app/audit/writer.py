@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
-from app.audit.append import ROWS_PER_INSERT, append_postgresql, append_sqlite
+from app.audit.append import ROWS_PER_INSERT, Head, append_postgresql, append_sqlite, sqlite_head
 from app.audit.entries import Entry, Retry
 from app.audit.retries import recall
 from app.audit.tables import chain
@@ -35,6 +35,8 @@ class Writer:
         self._database = database
         self._driver: Any = None
         self._rests = 0
+        self._head: Head | None = None
+        self._only_writer = False
 
     def write(self, requests: Sequence[Request]) -> list[Fate]:
         try:
@@ -85,9 +87,19 @@ class Writer:
                 append_postgresql(self._driver, entries)
                 return
             with file.locked(patient=True), self._driver:
-                if len(entries) > ROWS_PER_INSERT:
-                    self._driver.execute("BEGIN IMMEDIATE")
-                append_sqlite(self._driver, entries)
+                self._append_sqlite(entries)
+
+    def _append_sqlite(self, entries: Sequence[Entry]) -> None:
+        """A writer that has had the chain to itself tries the head that it left, which saves a statement."""
+        if len(entries) > ROWS_PER_INSERT:
+            self._driver.execute("BEGIN IMMEDIATE")
+        elif self._head and self._only_writer:
+            with suppress(sqlite3.IntegrityError):
+                self._head = append_sqlite(self._driver, entries, self._head)
+                return
+        head = sqlite_head(self._driver)
+        self._only_writer = head == self._head
+        self._head = append_sqlite(self._driver, entries, head)
 
     def _connect(self) -> Any:
         if self._database.file:

@@ -1,16 +1,19 @@
 import asyncio
+import random
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import orjson
 import pytest
 from sqlalchemy import make_url, select, text
 
+from app.audit.append import append_sqlite, sqlite_head
 from app.audit.entries import Retry
 from app.audit.recorder import Recorder
 from app.audit.retries import KeyReused
 from app.audit.tables import chain
+from app.audit.verify import verify
 from app.audit.writer import Writer
 from app.database.connection import Database
 from app.database.errors import DatabaseUnavailable, StatementRefused
@@ -58,6 +61,27 @@ async def test_requests_that_wait_together_share_a_commit(database, monkeypatch)
 
     assert len(groups) <= 2
     assert recorded_ids(database) == [entry.id for entry in entries]
+
+
+async def test_a_writer_that_was_alone_follows_the_rows_of_one_that_joins_it(database):
+    chance = random.Random(0)
+    groups = [[made_up_decision() for _ in range(chance.choice([1, 1, 3, 70]))] for _ in range(40)]
+    async with Recorder(database) as usual, Recorder(database) as rare:
+        for entries in groups:
+            assert await (rare if chance.random() < 0.2 else usual).record(entries) is None
+
+    assert recorded_ids(database) == [entry.id for entries in groups for entry in entries]
+    assert verify(database).intact
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_rows_linked_to_another_chains_head_are_refused(database):
+    with closing(database.file.connect()) as driver:
+        seq, _ = sqlite_head(driver)
+
+        with pytest.raises(sqlite3.IntegrityError):
+            append_sqlite(driver, [made_up_decision(), made_up_decision()], (seq, b"x" * 32))
+    assert recorded_ids(database) == []
 
 
 async def test_one_bad_row_fails_its_batch_and_no_neighbour(database):
