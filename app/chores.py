@@ -36,7 +36,7 @@ def _repeat(chore: Chore, service: Service, stopping: threading.Event) -> None:
         try:
             chore.work(service)
         except Exception as error:
-            if not failing:
+            if not (failing or stopping.is_set()):
                 fields = {"chore": chore.name, "cause": str(error) if isinstance(error, Unavailable) else None}
                 log.error("background work failed", exc_info=error, extra={"fields": fields})
             failing = True

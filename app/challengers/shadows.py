@@ -21,6 +21,7 @@ from app.challengers.comparison import Comparison, Move, compare
 from app.challengers.rescoring import Verdict, rescore
 from app.challengers.tables import shadow_results
 from app.database.connection import Database
+from app.pace import Pace
 from app.registry.records import find_version
 from app.registry.tables import versions
 from app.service import Service
@@ -91,7 +92,7 @@ def run_shadows(service: Service) -> None:
     """One turn: bring the shadows up to the head of the chain, the furthest behind first."""
     if not service.live.has_shadows:
         return
-    pace, ends = _Pace(), time.monotonic() + _SECONDS_PER_TURN
+    pace, ends = Pace(_SHARE_OF_A_CORE), time.monotonic() + _SECONDS_PER_TURN
     with service.database.read() as connection:
         head = last_seq(connection)
         query = select(versions.c.model, versions.c.number, versions.c.shadowed_through)
@@ -113,24 +114,14 @@ def run_shadows(service: Service) -> None:
         raise failure
 
 
-class _Pace:
-    def __init__(self) -> None:
-        self._used = time.thread_time()
-
-    def rest(self) -> None:
-        time.sleep((time.thread_time() - self._used) * (1 / _SHARE_OF_A_CORE - 1))
-        self._used = time.thread_time()
-
-
-def _score(service: Service, name: str, number: int, after: int, through: int, pace: _Pace) -> list[tuple[Any, ...]]:
+def _score(service: Service, name: str, number: int, after: int, through: int, pace: Pace) -> list[tuple[Any, ...]]:
     model = service.versions.load(name, number)
     with service.database.read() as connection:
         window = {"model": name, "kind": DECISION, "after": after, "through": through}
         joined = connection.scalar(_DECISIONS[connection.dialect.name], window)
     lines = joined.split("\n") if joined else []
     results: list[tuple[Any, ...]] = []
-    for start in range(0, len(lines), _ROWS_BETWEEN_RESTS):
-        pace.rest()
+    for start in pace.through(range(0, len(lines), _ROWS_BETWEEN_RESTS)):
         results += _results(model, number, lines[start : start + _ROWS_BETWEEN_RESTS])
     return results
 

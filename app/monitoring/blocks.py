@@ -7,7 +7,7 @@ import gc
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Any
 
@@ -23,17 +23,18 @@ from app.database.connection import Database
 from app.monitoring.cells import Loader
 from app.monitoring.tables import BLOCK_ROWS, tallied_blocks, tallies
 from app.monitoring.tally import Layout, Tally, count, total
+from app.pace import FLAT_OUT, Pace
 from app.registry.loading import VersionLoader
 from app.service import Service
 
 SECONDS_BETWEEN_TURNS = 1.0
-# A request that meets a tally waits for the interpreter, so at 1% or more the tallies would set the p99.
-_SHARE_WHEN_BUSY = 0.005
+_SHARE_WHEN_BUSY, _SHARE_WHEN_QUIET = 0.02, 0.6
+_SECONDS_TO_GAUGE_TRAFFIC = 0.05
 _BUSY_ROWS_PER_SECOND = 200
 _MOST_BLOCKS_IN_A_THREAD = 64
 _NEWEST_BLOCKS = 8
-# Parsing holds the interpreter, so it is done a few milliseconds at a time.
-_ROWS_PER_READ = 512
+# Freeing what was parsed holds the interpreter, and cannot be paced.
+_ROWS_PER_READ = 256
 _STORED_COUNT = np.dtype("<u2")
 
 # Joined by the database: fetched one by one, each row would queue for the interpreter.
@@ -44,8 +45,8 @@ _PAYLOADS = {
             AND chain.seq NOT IN (SELECT seq FROM erasures WHERE seq BETWEEN :first AND :last)
     """)
     for dialect, joined in {
-        "sqlite": "group_concat(CAST(content AS TEXT))",
-        "postgresql": "convert_from(string_agg(content, ','), 'UTF8')",
+        "sqlite": "group_concat(CAST(content AS TEXT), char(10))",
+        "postgresql": "convert_from(string_agg(content, decode('0a', 'hex')), 'UTF8')",
     }.items()
 }
 
@@ -80,7 +81,7 @@ def daily_tallies(service: Service, name: str, number: int, *, patient: bool = T
 def catch_up(database: Database) -> None:
     """For a process of its own."""
     gc.freeze()  # Parsing sets off collections, which would otherwise walk every imported module each time.
-    gc.set_threshold(100 * _ROWS_PER_READ)
+    gc.set_threshold(200 * _ROWS_PER_READ)
     load = VersionLoader(database).load
     with database.read() as connection:
         missing = _untallied(connection)
@@ -91,21 +92,20 @@ def catch_up(database: Database) -> None:
 def keep_tallies(service: Service) -> None:
     """One turn in the background. It hurries while few decisions are being made, and otherwise takes little."""
     database, ends = service.database, time.monotonic() + SECONDS_BETWEEN_TURNS
-    while (began := time.monotonic()) < ends:
+    before = None
+    while (now := time.monotonic()) < ends:
         with database.read() as connection:
             head, missing = last_seq(connection), _untallied(connection)
         if not missing:
             return
-        used = time.thread_time()
-        # The newest, which alerts are about, and at random, so that workers seldom count the same one.
-        tally_block(database, service.versions.load, random.choice(missing[-_NEWEST_BLOCKS:]))
-        used = time.thread_time() - used
-        time.sleep(min(used, SECONDS_BETWEEN_TURNS))
-        with database.read() as connection:
-            rate = (last_seq(connection) - head) / (time.monotonic() - began)
-        if rate > _BUSY_ROWS_PER_SECOND:
-            time.sleep(max(0, used / _SHARE_WHEN_BUSY - SECONDS_BETWEEN_TURNS))
-            return
+        if before is None:
+            time.sleep(_SECONDS_TO_GAUGE_TRAFFIC)
+        else:
+            busy = head - before[0] > _BUSY_ROWS_PER_SECOND * (now - before[1])
+            # The newest, which alerts are about, and at random, so that workers seldom count the same one.
+            block = random.choice(missing[-_NEWEST_BLOCKS:])
+            tally_block(database, service.versions.load, block, Pace(_SHARE_WHEN_BUSY if busy else _SHARE_WHEN_QUIET))
+        before = head, now
 
 
 def tallied_count(connection: Connection) -> int:
@@ -120,7 +120,7 @@ def _untallied(connection: Connection) -> list[int]:
     return sorted(set(range(full)).difference(orjson.loads(f"[{done or ''}]")))
 
 
-def tally_block(database: Database, load: Loader, block: int) -> dict[Key, Tally]:
+def tally_block(database: Database, load: Loader, block: int, pace: Pace = FLAT_OUT) -> dict[Key, Tally]:
     first, last = block * BLOCK_ROWS, (block + 1) * BLOCK_ROWS - 1
     state = select(
         select(func.count()).where(erasures.c.seq.between(first, last)).scalar_subquery(),
@@ -128,8 +128,9 @@ def tally_block(database: Database, load: Loader, block: int) -> dict[Key, Tally
     )
     with database.read() as connection:
         erased, _ = connection.execute(state).one()
-    counted = _count_rows(database, load, first, last)
+    counted = _count_rows(database, load, first, last, pace)
     rows = list(_as_rows(block, counted))
+    pace.rest()
     with database.write() as connection:
         # An erasure or another worker may have come meanwhile.
         if connection.execute(state).one() == (erased, 0):
@@ -139,21 +140,22 @@ def tally_block(database: Database, load: Loader, block: int) -> dict[Key, Tally
     return counted
 
 
-def _count_rows(database: Database, load: Loader, first: int, last: int) -> dict[Key, Tally]:
+def _count_rows(database: Database, load: Loader, first: int, last: int, pace: Pace = FLAT_OUT) -> dict[Key, Tally]:
     counted: dict[Key, Tally] = {}
-    for start in range(first, last + 1, _ROWS_PER_READ):
+    for start in pace.through(range(first, last + 1, _ROWS_PER_READ)):
         with database.read() as connection:
             bounds = {"first": start, "last": min(start + _ROWS_PER_READ - 1, last)}
             joined = connection.scalar(_PAYLOADS[connection.dialect.name], bounds)
-        for key, payloads in _by_version_and_day(orjson.loads(f"[{joined or ''}]")).items():
-            tally = count(load(*key[:2]), payloads)
+        lines = joined.split("\n") if joined else []
+        for key, payloads in _by_version_and_day(map(orjson.loads, pace.through(lines))).items():
+            tally = count(load(*key[:2]), payloads, pace)
             if key in counted:
                 tally += counted[key]
             counted[key] = tally
     return counted
 
 
-def _by_version_and_day(payloads: Sequence[dict[str, Any]]) -> dict[Key, list[dict[str, Any]]]:
+def _by_version_and_day(payloads: Iterable[dict[str, Any]]) -> dict[Key, list[dict[str, Any]]]:
     groups = defaultdict(list)
     for payload in payloads:
         answer = payload["answer"]

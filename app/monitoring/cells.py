@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from app.pace import FLAT_OUT, Pace
 from tierline.arrays import Floats, Integers
 from tierline.inputs.derived import Deriver
 from tierline.inputs.readers import encoder, reader
@@ -22,9 +23,10 @@ Records = Sequence[Mapping[str, Any]]
 _PLAIN_NUMBERS = {int, float, NoneType}
 
 
-def values_of(model: Model, applicants: Records) -> Floats:
+def values_of(model: Model, applicants: Records, pace: Pace = FLAT_OUT) -> Floats:
     schema = model.schema
-    return Deriver(schema).complete(np.column_stack([_cells(it, schema.notation, applicants) for it in schema.scored]))
+    columns = [_cells(field, schema.notation, applicants) for field in pace.through(schema.scored)]
+    return Deriver(schema).complete(np.column_stack(columns))
 
 
 def groups_of(model: Model, applicants: Records) -> Integers:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from app.monitoring.cells import Records, groups_of, risks_of, values_of
+from app.pace import FLAT_OUT, Pace
 from tierline.arrays import Integers
 from tierline.decision import ACTIONS, TIERS
 from tierline.scoring.flags import NO_FLAG, UNEXPECTED_NULL, Flagger
@@ -79,7 +80,7 @@ def total(layout: Layout, tallies: Iterable[Tally] = ()) -> Tally:
     return result
 
 
-def count(model: Model, payloads: Records) -> Tally:
+def count(model: Model, payloads: Records, pace: Pace = FLAT_OUT) -> Tally:
     layout, profile = Layout(model), model.bundle.profile
     tally = total(layout)
     counts = layout.split(tally.vector)
@@ -87,10 +88,10 @@ def count(model: Model, payloads: Records) -> Tally:
     for (tier, action), rows in Counter(map(itemgetter("tier", "action"), answers)).items():
         counts.mix[TIERS.index(tier), ACTIONS.index(action)] = rows
 
-    risks, values = risks_of(model, answers), values_of(model, applicants)
+    risks, values = risks_of(model, answers), values_of(model, applicants, pace)
     tally.risk_sum = float(risks.sum())
     binned = zip((counts.risk, *counts.factors), (profile.risk, *profile.factors), (risks, *values.T), strict=True)
-    for counted, bins, cells in binned:
+    for counted, bins, cells in pace.through(binned):
         counted[:] = np.bincount(bins.locate(cells), minlength=len(counted))
     flags = Flagger(model.schema).find(values)
     counts.unseen[:] = ((flags != NO_FLAG) & (flags != UNEXPECTED_NULL)).sum(axis=0)
@@ -99,13 +100,13 @@ def count(model: Model, payloads: Records) -> Tally:
     decided = ~np.array([payload["stopped"] for payload in payloads], bool)
     counts.stopped[0] = len(payloads) - decided.sum()
     approved = np.array([answer["action"] in APPROVING for answer in answers])
-    for counted, positions in zip(counts.groups, groups_of(model, applicants).T, strict=True):
+    for counted, positions in pace.through(zip(counts.groups, groups_of(model, applicants).T, strict=True)):
         counted[:] = np.bincount((2 * positions + approved)[decided], minlength=counted.size).reshape(-1, 2)
 
     reasons = [given for answer in answers if (given := answer["reasons"])]
     counts.explained[0] = len(reasons)
     # Two factors may share a code and a field, and a decision counts once for them.
     every = chain.from_iterable(set(map(_CODE_AND_FIELD, given)) for given in reasons)
-    for first, keys in ((False, every), (True, (_CODE_AND_FIELD(given[0]) for given in reasons))):
+    for first, keys in pace.through([(False, every), (True, (_CODE_AND_FIELD(given[0]) for given in reasons))]):
         tally.reasons.update({(code, name, first): rows for (code, name), rows in Counter(keys).items()})
     return tally
