@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tierline.arrays import Features, Floats
+from tierline.arrays import Features, Floats, Integers
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -31,6 +31,16 @@ class Form(ABC):
     @abstractmethod
     def contributions(self, features: Features, weights: Floats) -> Floats:
         """Rows by features: each feature's Shapley share of `outputs @ weights`, a weight for each output."""
+
+    def contributions_along(self, features: Features, directions: Floats, chosen: Integers) -> Floats:
+        """The same, where each row's weights are those at its `chosen` position in `directions`."""
+        if len(features) == 1 or len(directions) == 1:
+            return self.contributions(features, directions[chosen[0] if len(chosen) else 0])
+        contributions = np.empty(features.shape)
+        for position, weights in enumerate(directions):
+            if len(rows := (chosen == position).nonzero()[0]):
+                contributions[rows] = self.contributions(features[rows], weights)
+        return contributions
 
     @property
     def explaining_cost(self) -> float:

@@ -112,6 +112,21 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return kind(mask, chosen, otherwise), generate
 
 
+@intrinsic
+def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Rounded once on a CPU that can, and twice on one that cannot, which therefore gets other last bits."""
+    kind = _common(left, right, addend)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = signature.return_type
+        operands = [_spread(context, builder, *given, kind) for given in zip(arguments, signature.args, strict=True)]
+        shape = ir.FunctionType(operands[0].type, [operands[0].type] * 3)
+        name = f"llvm.fmuladd.v{kind.count}f{kind.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), operands)
+
+    return (kind(left, right, addend), generate) if kind else None
+
+
 def _define(operation: Any, for_floats: str | None, for_integers: str | None, *comparison: str) -> None:
     """Give vectors an operator, by the names of the instructions that do it."""
 

@@ -14,7 +14,7 @@ from tierline.inputs.schema import Derived, Field
 from tierline.inputs.values import LARGEST_NUMBER
 from tierline.scoring.predictor import Predictor
 
-# A deep forest explains a few rows a second, so it gets a seeded sample. The budget counts work, not the
+# A deep forest explains a few hundred rows a second, so it gets a seeded sample. The budget counts work, not the
 # clock, so that the same recipe gives the same bundle.
 _BUDGET_MICROSECONDS = 10e6
 _FEWEST_ROWS, _MOST_ROWS = 200, 50_000

@@ -20,7 +20,6 @@ from tierline.scoring.flags import Flagger
 from tierline.scoring.reasons import NO_REASON, Catalogue
 
 APPROVE, CONDITIONAL, DECLINE, REFER = range(len(ACTIONS))
-_NOT_EXPLAINED = -1
 
 
 @dataclass(slots=True)
@@ -75,9 +74,9 @@ class Model:
         """The nearest other terms in the policy's grid that would be approved, if there are any."""
         return self._counteroffers.nearest(self, record)
 
-    def decide(self, applicants: Sequence[Applicant], *, stopped: bool = False) -> list[Decision]:
+    def decide(self, applicants: Sequence[Applicant], *, stopped: bool = False, explain: bool = True) -> list[Decision]:
         """Decide on validated records together. With `stopped`, every action is `refer`."""
-        return self.decisions(self.assess_applicants(applicants, stopped=stopped), applicants)
+        return self.decisions(self.assess_applicants(applicants, stopped=stopped, explain=explain), applicants)
 
     def assess_applicants(
         self, applicants: Sequence[Applicant], *, stopped: bool = False, explain: bool = True
@@ -96,14 +95,12 @@ class Model:
         tiers = assign_tiers(probabilities, self.policy.cutoffs)
         flags = self._flagger.find(values)
         reasons = self.catalogue.from_policy(stopped, fired, flags)
-        actions, directions = _act(
+        actions, rows, directions = _act(
             tiers, reasons, fired, self.rules.n_declining, stopped, self._tier_actions, self._tier_directions
         )
-        for direction in range(len(predictor.directions) if explain else 0):
-            rows = (directions == direction).nonzero()[0]
-            if len(rows):
-                contributions = predictor.contributions(features[rows], direction)
-                self.catalogue.add_adverse(reasons, rows, values, contributions, direction)
+        if explain and len(rows):
+            contributions = predictor.contributions(features[rows], directions)
+            self.catalogue.add_adverse(reasons, rows, values, contributions, directions)
         return Assessment(values, probabilities, tiers, actions, flags, fired, reasons)
 
     def decisions(self, assessment: Assessment, applicants: Sequence[Applicant]) -> list[Decision]:
@@ -153,8 +150,10 @@ class Model:
         assessment = self.assess_applicants([self.records.read(self.records.example())])
         self.scores(assessment)
         self.bundle.profile.risk.locate(assessment.probabilities[:, 0])
-        contributions = self.predictor.contributions(self.predictor.plan.apply(assessment.values), 0)
-        self.catalogue.add_adverse(assessment.reasons, np.arange(1), assessment.values, contributions, 0)
+        features = self.predictor.plan.apply(assessment.values)
+        for direction in np.unique(self._tier_directions)[:, None]:
+            contributions = self.predictor.contributions(features, direction)
+            self.catalogue.add_adverse(assessment.reasons, np.arange(1), assessment.values, contributions, direction)
 
 
 @kernel
@@ -166,10 +165,10 @@ def _act(
     stopped: bool,
     tier_actions: Integers,
     tier_directions: Integers,
-) -> tuple[Integers, Integers]:
-    """Each row's action, and the direction in which its factors need explaining."""
+) -> tuple[Integers, Integers, Integers]:
+    """Each row's action; then the rows whose factors need explaining, and the direction for each of those."""
     actions = np.empty(len(tiers), np.int8)
-    directions = np.full(len(tiers), _NOT_EXPLAINED, np.int8)
+    explained, directions, count = np.empty(len(tiers), np.int64), np.empty(len(tiers), np.int8), 0
     for row, tier in enumerate(tiers):
         # So far the reasons hold only the stop switch, rules and flags, and any of those refers.
         actions[row] = tier_actions[tier] if reasons[row, 0] == NO_REASON else REFER
@@ -178,5 +177,6 @@ def _act(
                 actions[row] = DECLINE
         # Where the model would approve, its factors are not why the application was held back.
         if tier_actions[tier] != APPROVE and reasons[row, -1] == NO_REASON:
-            directions[row] = tier_directions[tier]
-    return actions, directions
+            explained[count], directions[count] = row, tier_directions[tier]
+            count += 1
+    return actions, explained[:count], directions[:count]

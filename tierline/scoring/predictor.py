@@ -24,9 +24,10 @@ class Predictor:
     def probabilities(self, values: Floats) -> Floats:
         return self.link.probabilities(self.form.outputs(self.plan.apply(values)))
 
-    def contributions(self, features: Features, direction: int) -> Floats:
-        """Rows by factors, not centred. Direction 0 is towards bad or medium, and 1 towards high."""
-        by_feature = self.form.contributions(features, self.directions[direction])
+    def contributions(self, features: Features, direction: int | Integers) -> Floats:
+        """Rows by factors, not centred. Direction 0 is towards bad or medium, and 1 high; each row may have its own."""
+        chosen = direction if isinstance(direction, np.ndarray) else np.full(len(features), direction)
+        by_feature = self.form.contributions_along(features, self.directions, chosen)
         return _sum_by_factor(by_feature, self.plan.columns, len(self.schema.factors))
 
 

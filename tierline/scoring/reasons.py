@@ -56,11 +56,11 @@ class Catalogue:
         return _from_policy(stopped, fired, flags, self._first_flag, self._flags_per_factor)
 
     def add_adverse(
-        self, chosen: Integers, rows: Integers, values: Floats, contributions: Floats, direction: int
+        self, chosen: Integers, rows: Integers, values: Floats, contributions: Floats, directions: Integers
     ) -> None:
-        """Fill the free places of `rows` with their worst factors. `contributions` has those rows only."""
-        mean, best, safest = self._mean[direction], self._best[direction], self._safest[direction]
-        _add_adverse(chosen, rows, values, contributions, mean, best, self._starts, safest, self._special_codes)
+        """Fill the free places of `rows` with their worst factors. The last two arguments have those rows only."""
+        baseline = self._mean, self._best, self._safest
+        _add_adverse(chosen, rows, values, contributions, directions, *baseline, self._starts, self._special_codes)
 
 
 def _word(factor: Field | Derived, field: str, wording: Wording) -> list[Reason]:
@@ -102,16 +102,18 @@ def _add_adverse(
     rows: Integers,
     values: Floats,
     contributions: Floats,
+    directions: Integers,
     mean: Floats,
     best: Floats,
-    starts: Integers,
     safest: Floats,
+    starts: Integers,
     special_codes: Floats,
 ) -> None:
     for index, row in enumerate(rows):
-        harm = contributions[index] - mean
+        direction = directions[index]
+        harm = contributions[index] - mean[direction]
         if harm.max() <= _NEGLIGIBLE:
-            harm = contributions[index] - best
+            harm = contributions[index] - best[direction]
         for place in range(MAX_REASONS):
             if chosen[row, place] != NO_REASON:
                 continue
@@ -130,5 +132,6 @@ def _add_adverse(
             elif is_special(special_codes, column, value):
                 wording = _SPECIAL
             else:
-                wording = _LOW if value < safest[column, 0] else _HIGH if value > safest[column, 1] else _PLAIN
+                low, high = safest[direction, column]
+                wording = _LOW if value < low else _HIGH if value > high else _PLAIN
             chosen[row, place] = starts[column] + wording

@@ -74,6 +74,18 @@ def test_a_deep_trees_reasons_have_the_same_bits_in_a_group_of_any_size(n_featur
         assert_array_equal(form.contributions(rows[-size:], [1]), alone[-size:])
 
 
+@pytest.mark.parametrize(("n_splits", "depth"), [(6, 3), (200, 20)])
+def test_rows_along_two_directions_get_what_each_would_alone(n_splits, depth):
+    random = np.random.default_rng(depth)
+    form = Trees([random_tree(random, 6, n_splits, depth, None, n_outputs=3) for _ in range(5)], [0, 0, 0], 6)
+    rows, directions = awkward_rows(random, 21, 6), np.array([[-1.0, 1, 0], [-1, 0, 1]])
+    chosen = random.integers(2, size=len(rows))
+    alone = np.vstack([form.contributions(row[None], directions[at]) for row, at in zip(rows, chosen, strict=True)])
+
+    for size in (0, 1, 3, 7, 21):
+        assert_array_equal(form.contributions_along(rows[:size], directions, chosen[:size]), alone[:size])
+
+
 def test_more_directions_than_are_kept_stay_right():
     form, row = Trees([STUMP], [0], 1), np.ones((1, 1), np.float32)
 

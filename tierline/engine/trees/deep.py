@@ -8,19 +8,23 @@ import numpy as np
 from numba.extending import register_jitable
 
 from tierline.arrays import Features, Floats, Integers, kernel
-from tierline.engine.lanes import LANES, aligned, load, load_repeated, store, where
+from tierline.engine.lanes import LANES, aligned, load, load_repeated, multiply_add, store, where
 from tierline.engine.trees import schedule as steps
 from tierline.engine.trees.nodes import write_keys
 from tierline.engine.trees.shapley import NEGLIGIBLE, Splits, certainty, quadrature
 
 # A slot's vectors. From `_REACH` on they hold the chance of reaching the split and, once it is closed, its mean.
-_PULL, _CERTAINTY, _COVERED, _REACH = range(0, 4 * LANES, LANES)
+_PULL, _CERTAINTY, _SLOPE, _REACH = range(0, 4 * LANES, LANES)
 _STEPS_BETWEEN_SUMS = 4096
 """Gains add up in float32 for this long, and then move to float64."""
 _SPLITS_WORTH_A_RULE = 10_000
 
+_Pass = tuple[Integers, Features, int, Features, int]
+
 
 class DeepTrees:
+    """For one direction or two. Rows along either share a walk through the trees."""
+
     def __init__(self, splits: Splits, trees: Integers) -> None:
         n_points = splits.n_points[trees]
         if splits.counts[trees].sum() < _SPLITS_WORTH_A_RULE:
@@ -32,35 +36,39 @@ class DeepTrees:
                 padded = np.pad(rule[:, start:], ((0, 0), (0, LANES)), "edge")[:, :LANES]
                 self._passes.append((*order, padded.ravel(), int(min(count - start, LANES))))
 
-    def add_contributions(self, features: Features, contributions: Floats) -> None:
+    def add_contributions(self, features: Features, contributions: Floats, directions: Integers) -> None:
         for arguments in self._passes:
-            _explain(features, contributions, arguments)
+            _explain(features, directions, contributions, arguments)
 
 
 @kernel
-def _explain(features: Features, contributions: Floats, model: tuple[Integers, Features, int, Features, int]) -> None:
+def _explain(features: Features, directions: Integers, contributions: Floats, model: _Pass) -> None:
     for start in range(0, len(features), LANES):
-        rows, results = features[start : start + LANES], contributions[start : start + LANES]
+        rows, along, results = features[start : start + LANES], directions[start:], contributions[start:]
         # Each width is compiled by itself.
         if len(rows) == 1:
-            _explain_together(rows, results, model, 16)
+            _explain_together(rows, along, results, model, 16)
         elif len(rows) <= 4:
-            _explain_together(rows, results, model, 4)
+            _explain_together(rows, along, results, model, 4)
+        elif len(rows) <= 8:
+            _explain_together(rows, along, results, model, 2)
         else:
-            _explain_together(rows, results, model, 1)
+            _explain_together(rows, along, results, model, 1)
 
 
 @register_jitable
-def _explain_together(
-    rows: Features, results: Floats, model: tuple[Integers, Features, int, Features, int], row_lanes: int
-) -> None:
+def _explain_together(rows: Features, directions: Integers, results: Floats, model: _Pass, row_lanes: int) -> None:
     links, amounts, n_slots, rule, n_points = model
     n_vectors = 1 if row_lanes == LANES else -(-n_points // row_lanes)
     width, n_features, n_steps = n_vectors * LANES, rows.shape[1], len(links) // steps.N_LINKS
     size = _REACH + width
     keys, thresholds = aligned(2 * n_features * LANES, np.uint32), amounts.view(np.uint32)
+    by_lane = np.empty(LANES, np.uint32)
     for lane in range(LANES):
-        write_keys(rows, min(lane // row_lanes, len(rows) - 1), keys, lane, LANES)
+        row = min(lane // row_lanes, len(rows) - 1)
+        write_keys(rows, row, keys, lane, LANES)
+        by_lane[lane] = directions[row]
+    along_first = load(by_lane, 0) == 0
     slots, gains = aligned(n_slots * size, np.float32), aligned(n_features * width, np.float32)
     slots[: (steps.ABOVE_ROOTS + 1) * size] = 0
     for vector in range(n_vectors):
@@ -85,24 +93,26 @@ def _explain_together(
             store(slots, opened + _PULL, where(live == 0, 0, where(right, np.float32(0), 1) - share))
             known = certainty(cover, odds)
             store(slots, opened + _CERTAINTY, known)
-            store(slots, opened + _COVERED, known * cover)
+            store(slots, opened + _SLOPE, known * known * cover)
 
             slot = np.uint16(links[link + steps.CLOSED])
             closed, share, total = slot * size, shares[2 * slot], links[link + steps.FEATURE] * width
             on_left, on_right = links[link + steps.LEFT] * size + _REACH, links[link + steps.RIGHT] * size + _REACH
             pull = load(slots, closed + _PULL)
-            leaf_gap, right_leaf = amounts[amount + steps.LEAF_GAP], amounts[amount + steps.RIGHT_LEAF]
+            leaf_gap = where(along_first, amounts[amount + steps.FIRST_GAP], amounts[amount + steps.SECOND_GAP])
             for vector in range(n_vectors):
                 at, point = vector * LANES, vector * row_lanes
-                chance = edge_share + edge_pull * load_repeated(slots, parent + _CERTAINTY + point, row_lanes)
-                store(slots, opened + _REACH + at, load(slots, parent + _REACH + at) * chance + NEGLIGIBLE)
+                known = load_repeated(slots, parent + _CERTAINTY + point, row_lanes)
+                chance = multiply_add(edge_pull, known, edge_share)
+                store(slots, opened + _REACH + at, multiply_add(load(slots, parent + _REACH + at), chance, NEGLIGIBLE))
 
-                shift = pull * load_repeated(slots, closed + _CERTAINTY + point, row_lanes)
-                slope = shift * load_repeated(slots, closed + _COVERED + point, row_lanes)
                 right_mean = load(slots, on_right + at)
                 gap = load(slots, on_left + at) - right_mean + leaf_gap
-                store(gains, total + at, load(gains, total + at) + load(slots, closed + _REACH + at) * slope * gap)
-                store(slots, closed + _REACH + at, right_mean + right_leaf + (share + shift) * gap)
+                slope = pull * load_repeated(slots, closed + _SLOPE + point, row_lanes)
+                gain = multiply_add(load(slots, closed + _REACH + at) * slope, gap, load(gains, total + at))
+                store(gains, total + at, gain)
+                chance = multiply_add(pull, load_repeated(slots, closed + _CERTAINTY + point, row_lanes), share)
+                store(slots, closed + _REACH + at, multiply_add(chance, gap, right_mean))
         for point in range(n_points):
             lane = point // row_lanes * LANES + point % row_lanes
             for row in range(len(rows)):

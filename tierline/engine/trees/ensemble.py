@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tierline.arrays import Features, Floats
+from tierline.arrays import Features, Floats, Integers
 from tierline.engine.checks import MAX_FEATURES, checked_intercepts, count
 from tierline.engine.form import Arrays, Form
 from tierline.engine.trees.deep import DeepTrees
@@ -17,6 +17,8 @@ from tierline.engine.trees.tree import ALL_OUTPUTS, Tree
 from tierline.engine.trees.walker import Walker
 
 _DIRECTIONS_KEPT = 4
+
+_Explainers = tuple[ShallowTrees | None, DeepTrees | None]
 
 
 class Trees(Form):
@@ -32,22 +34,20 @@ class Trees(Form):
         else:
             self._nodes = Nodes.gather(trees, self.n_features, self.n_outputs)
         self._walker = Walker(self._nodes, self._intercepts)
-        self._explainers: dict[bytes, list[ShallowTrees | DeepTrees]] = {}
+        self._explainers: dict[bytes, _Explainers] = {}
+        # Every direction needs every tree of a forest, and only the deep trees' kernel takes two at once.
+        self._shares_walks = self._nodes.outputs[0] == ALL_OUTPUTS and not self._padded().any()
 
     def outputs(self, features: Features) -> Floats:
         return self._walker.outputs(self._checked(features))
 
     def contributions(self, features: Features, weights: Floats) -> Floats:
-        features, weights = self._checked(features), self._checked_weights(weights)
-        explainers = self._explainers.get(weights.tobytes())
-        if explainers is None:
-            explainers = self._lay_out(weights)
-            # Replaced whole, never changed, so that other threads need no lock.
-            self._explainers = dict([*self._explainers.items(), (weights.tobytes(), explainers)][-_DIRECTIONS_KEPT:])
-        contributions = np.zeros(features.shape)
-        for explainer in explainers:
-            explainer.add_contributions(features, contributions)
-        return contributions
+        return self._explain(features, self._checked_weights(weights)[None], np.zeros(len(features), np.int8))
+
+    def contributions_along(self, features: Features, directions: Floats, chosen: Integers) -> Floats:
+        if len(directions) != 2 or not self._shares_walks:
+            return super().contributions_along(features, directions, chosen)
+        return self._explain(features, np.array([self._checked_weights(it) for it in directions]), chosen)
 
     @property
     def explaining_cost(self) -> float:
@@ -63,15 +63,28 @@ class Trees(Form):
     def _padded(self) -> NDArray[np.bool_]:
         return worth_padding(self._nodes.depths, self._nodes.n_splits)
 
-    def _lay_out(self, weights: Floats) -> list[ShallowTrees | DeepTrees]:
+    def _explain(self, features: Features, directions: Floats, chosen: Integers) -> Floats:
+        features = self._checked(features)
+        explainers = self._explainers.get(key := directions.tobytes())
+        if explainers is None:
+            explainers = self._lay_out(directions)
+            # Replaced whole, never changed, so that other threads need no lock.
+            self._explainers = dict([*self._explainers.items(), (key, explainers)][-_DIRECTIONS_KEPT:])
+        shallow, deep = explainers
+        contributions = np.zeros(features.shape)
+        if shallow:
+            shallow.add_contributions(features, contributions)
+        if deep:
+            deep.add_contributions(features, contributions, np.array(chosen, np.int8).reshape(len(features)))
+        return contributions
+
+    def _lay_out(self, directions: Floats) -> _Explainers:
         """Only the trees that these weights give a say, with the weights multiplied into their leaves."""
         nodes = self._nodes
-        splits = Splits.of(nodes, weights)
-        wanted = (nodes.n_splits > 0) & ((nodes.outputs == ALL_OUTPUTS) | (weights[nodes.outputs] != 0))
+        splits = Splits.of(nodes, directions)
+        wanted = (nodes.n_splits > 0) & ((nodes.outputs == ALL_OUTPUTS) | directions[:, nodes.outputs].any(axis=0))
         shallow, deep = np.flatnonzero(wanted & self._padded()), np.flatnonzero(wanted & ~self._padded())
-        explainers: list[ShallowTrees | DeepTrees] = []
-        if len(shallow):
-            explainers.append(ShallowTrees(splits, shallow, nodes.depths, self.n_features))
-        if len(deep):
-            explainers.append(DeepTrees(splits, deep))
-        return explainers
+        return (
+            ShallowTrees(splits, shallow, nodes.depths, self.n_features) if len(shallow) else None,
+            DeepTrees(splits, deep) if len(deep) else None,
+        )

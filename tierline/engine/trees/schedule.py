@@ -15,7 +15,8 @@ from tierline.engine.trees.tree import LEAF
 # An edge is twice its split's slot, plus one on the right.
 N_LINKS, N_AMOUNTS = 8, 5
 OPENED, COLUMN, PARENT_EDGE, EARLIER_EDGE, CLOSED, LEFT, RIGHT, FEATURE = range(N_LINKS)
-KEY, SHARE, COVER, LEAF_GAP, RIGHT_LEAF = range(N_AMOUNTS)
+# A split's mean is kept less its rightmost leaf. A gap is that leaf of its left child less that of its right child.
+KEY, SHARE, COVER, FIRST_GAP, SECOND_GAP = range(N_AMOUNTS)
 # Slots that are no split's: one whose mean stays 0, one for a step with nothing to open or close, the roots' parent.
 OF_LEAVES, IDLE, ABOVE_ROOTS = range(3)
 _FIRST_SLOT = 3
@@ -50,6 +51,7 @@ def _fill(
     # By slot.
     splits, parents, unclosed = np.empty((3, _MOST_SLOTS), np.int64)
     held = np.empty((_MOST_SLOTS, 2), np.int64)
+    rightmost = np.zeros((_MOST_SLOTS, len(leaves)), np.float32)
     free = list(range(_MOST_SLOTS - 1, _FIRST_SLOT - 1, -1))
     to_open = [(first, first, 2 * ABOVE_ROOTS) for first in firsts[::-1]]
     to_close = free[:0]
@@ -77,7 +79,9 @@ def _fill(
             slot = link[CLOSED] = to_close.pop()
             split, parent = splits[slot], parents[slot]
             link[LEFT], link[RIGHT], link[FEATURE] = held[slot, 0], held[slot, 1], columns[split] // 2
-            amount[LEAF_GAP], amount[RIGHT_LEAF] = leaves[split, 0] - leaves[split, 1], leaves[split, 1]
+            for direction, leaf in enumerate(leaves):
+                right = rightmost[slot, direction] = leaf[split, 1] + rightmost[held[slot, 1], direction]
+                amount[FIRST_GAP + direction] = leaf[split, 0] + rightmost[held[slot, 0], direction] - right
             for child in held[slot]:
                 if child != OF_LEAVES:
                     free.append(child)

@@ -52,7 +52,7 @@ class ShallowTrees:
         split, side = np.nonzero(splits.children[own] == LEAF)
         depth = np.repeat(group_depths[group], counts)[split]
         leftmost = ((2 * nodes[split] + side) << (depth - levels[split] - 1)) - (1 << depth)
-        leaves[origins[split] + leftmost * LANES] = splits.leaves[own[split], side]
+        leaves[origins[split] + leftmost * LANES] = splits.leaves[0, own[split], side]
         same_feature = np.zeros(n_slots, np.uint8)
         same_feature[slots] = repeats
 

@@ -37,7 +37,7 @@ class Splits:
     children: Integers
     """Splits by sides: the child's number among its tree's splits, or `LEAF`."""
     leaves: Features
-    """Splits by sides: the weighted value of a child that is a leaf, or 0."""
+    """Directions by splits by sides: the weighted value of a child that is a leaf, or 0."""
     earlier: Integers
     """The edge by which the path left the last split on the same feature, or -1."""
     shares: Features
@@ -46,16 +46,17 @@ class Splits:
     """The share of the cover that the path's earlier splits on the same feature let through."""
 
     @classmethod
-    def of(cls, nodes: Nodes, weights: Floats) -> Self:
+    def of(cls, nodes: Nodes, directions: Floats) -> Self:
+        """Each direction has a weight for each output."""
         if nodes.outputs[0] == ALL_OUTPUTS:
-            values = sum(weight * nodes.leaves[:, output] for output, weight in enumerate(weights))
+            values = sum(weights[:, None] * nodes.leaves[:, output] for output, weights in enumerate(directions.T))
         else:
-            values = np.repeat(weights[nodes.outputs], nodes.n_splits + 1) * nodes.leaves[:, 0]
+            values = np.repeat(directions[:, nodes.outputs], nodes.n_splits + 1, axis=1) * nodes.leaves[:, 0]
         is_split = nodes.features != LEAF
         is_child = np.ones(len(is_split), bool)
         is_child[nodes.roots] = False
-        by_node = np.zeros(len(is_split), np.float32)
-        by_node[~is_split] = values
+        by_node = np.zeros((len(directions), len(is_split)), np.float32)
+        by_node[:, ~is_split] = values
         numbered = is_split.cumsum(dtype=np.int32) - 1 - np.repeat(nodes.first_splits.astype(np.int32), nodes.sizes)
         children = np.where(is_split, numbered, LEAF)[is_child].reshape(-1, 2)
         left, right = nodes.covers[is_child].reshape(-1, 2).T
@@ -64,7 +65,7 @@ class Splits:
         earlier, covers, distinct = _trace(
             nodes.first_splits, nodes.n_splits, columns, children, shares, nodes.n_features
         )
-        leaves = by_node[is_child].reshape(-1, 2)
+        leaves = by_node.compress(is_child, axis=1).reshape(len(directions), -1, 2)
         n_points = (distinct + 1) // 2
         return cls(
             nodes.first_splits, nodes.n_splits, n_points, columns, keys, children, leaves, earlier, shares, covers
