@@ -58,7 +58,7 @@ class Desk:
             if stored := await self._recall(retry):
                 return stored[0], True
             raise
-        decision = await self._scheduler.decide(case.serving, case.applicant)
+        decision = await self._scheduler.decide(case.serving, case.applicant, quiet=not self._recorder.waiting_rows)
         extras: dict[str, Any] = {}
         if request.counteroffer:
             extras = await self._scheduler.singles.run(lambda: case.counteroffer(decision))

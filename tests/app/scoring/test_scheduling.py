@@ -1,0 +1,88 @@
+"""How applications share calls when their reasons are slow."""
+
+import asyncio
+import threading
+
+import pytest
+
+from app.registry.live import Serving
+from app.scoring import scheduling
+from app.scoring.scheduling import Overloaded, Scheduler
+from tests import handmade
+from tierline.engine.additive import Additive
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+class SlowModel:
+    """The handmade model, whose reasons wait until `gate` is set."""
+
+    def __init__(self, monkeypatch):
+        self.model, self.gate, self.groups = handmade.model(), threading.Event(), []
+        self.scheduler, self._serving = Scheduler(threads=2), Serving("handmade", 1, self.model)
+        contributions = Additive.contributions
+
+        def held(form, features, weights):
+            self.groups.append(len(features))
+            assert self.gate.wait(10)
+            return contributions(form, features, weights)
+
+        monkeypatch.setattr(Additive, "contributions", held)
+        monkeypatch.setattr(Additive, "explaining_cost", 5000)
+
+    def decide(self, record):
+        applicant = self.model.records.read(record)
+        return asyncio.create_task(self.scheduler.decide(self._serving, applicant, quiet=True))
+
+
+@pytest.fixture
+def slow(monkeypatch):
+    slow = SlowModel(monkeypatch)
+    yield slow
+    slow.gate.set()
+    slow.scheduler.close()
+
+
+def risky(count):
+    return [handmade.applicant(amount=25_000 + 10 * row, housing="rent") for row in range(count)]
+
+
+async def test_waiting_applications_share_calls_and_an_approval_passes_them(slow):
+    records = risky(40)
+    waiting = [slow.decide(record) for record in records]
+
+    assert (await slow.decide(handmade.TYPICAL)).action == "approve"
+    assert not any(task.done() for task in waiting)
+    slow.gate.set()
+    decisions = await asyncio.gather(*waiting)
+    assert sorted(slow.groups) == [1, 7, 16, 16]
+    assert decisions == [slow.model.score(record) for record in records]
+    assert all(decision.reasons for decision in decisions)
+
+
+async def test_a_group_that_never_fills_starts_without_waiting_for_the_busy_thread(slow):
+    waiting = [slow.decide(record) for record in risky(4)]
+
+    async with asyncio.timeout(5):
+        while len(slow.groups) < 2:
+            await asyncio.sleep(0.005)
+
+    assert sorted(slow.groups) == [1, 3]
+    slow.gate.set()
+    await asyncio.gather(*waiting)
+
+
+async def test_too_many_waiting_are_refused_and_the_rest_answered(slow, monkeypatch):
+    monkeypatch.setattr(scheduling, "_MOST_WAITING_JOBS", 5)
+    waiting = [slow.decide(record) for record in risky(8)]
+
+    with pytest.raises(Overloaded):
+        await waiting[-1]
+    slow.gate.set()
+    outcomes = await asyncio.gather(*waiting, return_exceptions=True)
+    assert [isinstance(outcome, Overloaded) for outcome in outcomes] == [False] * 6 + [True] * 2
