@@ -8,8 +8,9 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint
 demo: .venv/.installed
 	$(BIN)/tierline demo --port $(PORT)
 
+# The tests start many processes, each of which would otherwise compile the source again where bytecode is turned off.
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadscope
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadscope
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -19,13 +19,13 @@ from app.errors import Unavailable
 from app.settings import read_settings
 from app.web.logs import log, logging_configuration
 from app.web.protocol import OnePacketProtocol
+from tierline.collector import collect_seldom
 from tierline.errors import TierlineError
 
 # Longer than proxies keep an idle connection, or one could be closed just as it is reused.
 _KEEP_ALIVE_SECONDS = 75
 # A thread that wants the interpreter, such as the one that commits, waits this long at most. Python's default is 5 ms.
 _SWITCH_SECONDS = 0.001
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
 def serve(host: str, port: int, workers: int = 1, on_listening: Callable[[str], None] | None = None) -> None:
@@ -73,6 +73,7 @@ def serve(host: str, port: int, workers: int = 1, on_listening: Callable[[str], 
 
 
 def worker() -> ASGIApp:
+    collect_seldom()
     from app.application import create_app
     from app.registry.catalogue import list_models
 
@@ -90,7 +91,6 @@ def worker() -> ASGIApp:
             app.service.alerts(model.name)
     gc.collect()
     gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     sys.setswitchinterval(_SWITCH_SECONDS)
     return app
 

@@ -8,6 +8,7 @@ from pkgutil import iter_modules
 import typer
 
 from cli import commands
+from tierline.collector import collect_seldom
 from tierline.errors import TierlineError
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ for module in iter_modules(commands.__path__):
 
 
 def main() -> None:
+    collect_seldom()
     # By default SIGTERM skips `finally` blocks, which would leave half-written files behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -1,5 +1,6 @@
 """Run long work in a process of its own. In a thread it would compete with /score for the interpreter."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 from app.database.connection import Database
 from app.errors import Unavailable
+from tierline.collector import collect_seldom
 from tierline.errors import TierlineError
 
 T = TypeVar("T")
@@ -49,6 +51,8 @@ def run_apart(work: Callable[..., T], database: Database, *arguments: Any) -> T:
 def _run(pipe: Pipe, work: Callable[..., Any], url: str, arguments: tuple[Any, ...]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.nice(_NICENESS)
+    collect_seldom()
+    gc.freeze()
     try:
         with Database(url, create=False) as database:
             result = work(database, *arguments)

@@ -3,7 +3,6 @@
 A report counts for itself whatever has no tally yet, so it is never out of date. Background work only makes it quick.
 """
 
-import gc
 import random
 import time
 from collections import Counter, defaultdict
@@ -80,8 +79,6 @@ def daily_tallies(service: Service, name: str, number: int, *, patient: bool = T
 
 def catch_up(database: Database) -> None:
     """For a process of its own."""
-    gc.freeze()  # Parsing sets off collections, which would otherwise walk every imported module each time.
-    gc.set_threshold(200 * _ROWS_PER_READ)
     load = VersionLoader(database).load
     with database.read() as connection:
         missing = _untallied(connection)

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
-import cel
 import numpy as np
 
 from tierline.arrays import Integers
@@ -58,6 +57,8 @@ class _CompiledRule:
         self._check_size(tokens)
         self.reads = {name: self._field(name, fields, policy) for name in self._variables(tokens)}
         self._check_comparisons(tokens)
+        import cel  # It loads a whole interactive prompt, which a policy with no rules need not wait for.
+
         try:
             self._program = cel.compile(" ".join(map(_normalised, tokens)))
         except ValueError:
