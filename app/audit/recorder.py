@@ -37,7 +37,7 @@ class Recorder:
         self._max_waiting_rows = max_waiting_rows
         self._waiters: deque[_Waiter] = deque()
         self._queue: SimpleQueue[_Waiter | None] = SimpleQueue()
-        self._open = False
+        self._open = self._locked_out = False
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
@@ -58,7 +58,7 @@ class Recorder:
     @property
     def stalled(self) -> bool:
         """A write has gone unanswered for a whole time-out, so new ones are refused at once."""
-        return bool(self._waiters) and self._waiters[0].deadline < time.monotonic()
+        return self._locked_out or (bool(self._waiters) and self._waiters[0].deadline < time.monotonic())
 
     def record(self, entries: Sequence[Entry], retry: Retry | None = None) -> asyncio.Future[list[bytes] | None]:
         """Record one request's entries, whole or not at all.
@@ -66,12 +66,12 @@ class Recorder:
         Awaiting gives None once they are durable, or the earlier answers if `retry` was seen before. This call or
         the wait raises `DatabaseUnavailable` if the outcome is unknown; the wait may also raise `KeyReused`.
         """
-        now, waiters = time.monotonic(), self._waiters
+        waiters = self._waiters
         if not self._open:
             raise DatabaseUnavailable("the service is stopping")
-        if waiters and (waiters[0].deadline < now or self.waiting_rows + len(entries) > self._max_waiting_rows):
+        if self.stalled or (waiters and self.waiting_rows + len(entries) > self._max_waiting_rows):
             raise DatabaseUnavailable("it is not keeping up")
-        waiter = _Waiter(Request(entries, retry), self._loop.create_future(), now + self._database.timeout)
+        waiter = _Waiter(Request(entries, retry), self._loop.create_future(), time.monotonic() + self._database.timeout)
         self.waiting_rows += len(entries)
         waiters.append(waiter)
         self._queue.put(waiter)
@@ -91,12 +91,21 @@ class Recorder:
                 rows += len(waiter.request.entries)
             # Nobody is told of a decision that has timed out or been cancelled, so it need not be made.
             wanted = [waiter for waiter in group if not waiter.future.done()]
+            began = time.monotonic()
             fates = writer.write([waiter.request for waiter in wanted]) if wanted else []
+            self._locked_out = bool(fates) and self._timed_out(fates[-1], began)
             with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(self._answer, len(group), rows, wanted, fates)
+            # Otherwise every caller would have to wait out a lock that is never let go.
+            while self._locked_out and self._open:
+                began = time.monotonic()
+                self._locked_out = self._timed_out(writer.try_the_lock(), began)
             if rows == 1 and self._queue.empty():
                 writer.rest()
         writer.close()
+
+    def _timed_out(self, fate: Fate, began: float) -> bool:
+        return isinstance(fate, DatabaseUnavailable) and time.monotonic() - began > self._database.timeout / 2
 
     def _answer(self, count: int, rows: int, waiters: list[_Waiter], fates: list[Fate]) -> None:
         self.waiting_rows -= rows

@@ -50,6 +50,14 @@ class Writer:
             return self.write(requests[:half]) + self.write(requests[half:])
         return [None] * len(requests)
 
+    def try_the_lock(self) -> Fate:
+        """Take the chain's lock and write nothing."""
+        try:
+            with self._database.write():
+                return None
+        except Exception as problem:  # The thread must go on.
+            return problem
+
     def rest(self) -> None:
         """Call it after answering a lone decision, to move SQLite's log into the file a little at a time.
 

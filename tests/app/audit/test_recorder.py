@@ -134,8 +134,13 @@ async def test_a_stalled_database_refuses_quickly_and_recovers(database):
                 with pytest.raises(DatabaseUnavailable, match="not keeping up"):
                     recorder.record([made_up_decision()])
                 fates = await asyncio.wait_for(asyncio.gather(*waits, return_exceptions=True), 3)
-            while recorder.waiting_rows:
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(1)
+                assert recorder.stalled
+                with pytest.raises(DatabaseUnavailable, match="not keeping up"):
+                    recorder.record([made_up_decision()])
+            async with asyncio.timeout(10):
+                while recorder.waiting_rows or recorder.stalled:
+                    await asyncio.sleep(0.01)
 
             assert {type(fate) for fate in fates} == {DatabaseUnavailable}
             assert await recorder.record([made_up_decision()]) is None
