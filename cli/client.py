@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import quote
@@ -16,6 +17,8 @@ from tierline.errors import TierlineError
 from tierline.files import replacing
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -70,7 +73,8 @@ def streaming(method: str, path: str, **options: Any) -> Iterator[httpx.Response
     options["params"] = {name: value for name, value in options.get("params", {}).items() if value is not None}
     timeout = httpx.Timeout(_ANSWER_SECONDS, connect=_CONNECT_SECONDS)
     try:
-        with httpx.stream(method, url.rstrip("/") + path, timeout=timeout, **options) as response:
+        trust = _trust(secure=httpx.URL(url).scheme == "https")
+        with httpx.stream(method, url.rstrip("/") + path, timeout=timeout, verify=trust, **options) as response:
             if not response.is_success:
                 raise TierlineError(_refusal(response))
             yield response
@@ -81,6 +85,19 @@ def streaming(method: str, path: str, **options: Any) -> Iterator[httpx.Response
         ) from None
     except UnicodeEncodeError:
         raise TierlineError("An argument holds characters that are not valid text. Type it again.") from None
+
+
+@cache
+def _trust(*, secure: bool) -> ssl.SSLContext:
+    """httpx would read every root certificate for each request, in plain HTTP too, which takes longer than most do."""
+    import ssl
+
+    import httpx
+
+    try:
+        return httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    except OSError:
+        raise TierlineError("Cannot read the certificates in SSL_CERT_FILE. Name a PEM file, or unset it.") from None
 
 
 def _refusal(response: httpx.Response) -> str:

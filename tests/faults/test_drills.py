@@ -1,6 +1,9 @@
 """The quick form of each drill. `python -m benchmarks.faults` runs the long ones."""
 
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -63,10 +66,15 @@ class TestOnPostgresql:
 class TestTwoReplicasBehindNginx:
     @pytest.fixture(scope="class")
     @staticmethod
-    def stage(postgresql, tmp_path_factory):
+    def proxy_folder(tmp_path_factory):
+        return tmp_path_factory.mktemp("nginx")
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def stage(postgresql, proxy_folder):
         if not find_nginx():
             (pytest.fail if os.environ.get("CI") else pytest.skip)("nginx is not installed (on Debian: nginx-light)")
-        with staged(Postgresql(postgresql), replicas=2, workers=1, proxy_folder=tmp_path_factory.mktemp("nginx")) as it:
+        with staged(Postgresql(postgresql), replicas=2, workers=1, proxy_folder=proxy_folder) as it:
             yield it
 
     @pytest.mark.parametrize(
@@ -75,3 +83,15 @@ class TestTwoReplicasBehindNginx:
     )
     def test_there_is_one_chain_with_every_answer_on_it(self, stage, drill, times):
         run(stage, drill, times)
+
+    def test_a_command_speaks_tls_only_to_a_proxy_that_it_trusts(self, stage, proxy_folder):
+        def list_models(**trust):
+            variables = {name: value for name, value in os.environ.items() if not name.startswith("SSL_CERT")}
+            variables |= {"TIERLINE_URL": stage.url, "TIERLINE_KEY": stage.api.key("auditor"), **trust}
+            command = [Path(sys.executable).with_name("tierline"), "models", "list"]
+            done = subprocess.run(command, env=variables, capture_output=True, text=True)
+            return done.stdout + done.stderr
+
+        assert "handmade" in list_models(SSL_CERT_FILE=proxy_folder / "tls" / "certificate.pem")
+        assert "certificate verify failed" in list_models()
+        assert "Cannot read the certificates" in list_models(SSL_CERT_FILE=proxy_folder / "absent.pem")
