@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PORT ?= 8000
+# More than two cores need, since the fault drills spend their time waiting.
+TEST_PROCESSES ?= 3
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt --editable
 
 .PHONY: demo test lint lock
@@ -10,7 +12,7 @@ demo: .venv/.installed
 
 # The tests start many processes, each of which would otherwise compile the source again where bytecode is turned off.
 test: .venv/.installed-dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadscope
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadscope
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
