@@ -6,6 +6,7 @@ independent as rows are, and a draw then costs the same whatever the number of r
 """
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from tierline.arrays import Floats, Integers
 from tierline.stats.estimate import TAILS, Estimate
@@ -15,6 +16,7 @@ _DRAWS = 1000
 _BUCKETS = 1000
 _MOST_CLASSES = 3
 _SCORE_BINS_PER_CLASS = 100
+_THREAD_POOLS = ThreadpoolController()
 
 
 class _Resampled:
@@ -38,7 +40,7 @@ class _Resampled:
 
     def mean(self, amounts: Floats) -> Floats:
         sums = [np.bincount(self._buckets, weights) for weights in (self._weights * amounts, self._weights)]
-        return (self._draws @ sums[0]) / (self._draws @ sums[1])
+        return self._drawn(sums[0]) / self._drawn(sums[1])
 
     def histograms(self, labels: Integers, scores: Floats, n_classes: int) -> Floats:
         # Edges come from each class's own scores, so that a rare class is resolved as finely as a common one.
@@ -59,7 +61,12 @@ class _Resampled:
     def _tally(self, labels: Integers, columns: Integers, n_classes: int, n_columns: int) -> Floats:
         cells = np.asarray(labels, np.int64) * n_columns + columns
         by_bucket = cross_tabulate(self._buckets, cells, (self._n_buckets, n_classes * n_columns), self._weights)
-        return (self._draws @ by_bucket).reshape(_DRAWS, n_classes, n_columns)
+        return self._drawn(by_bucket).reshape(_DRAWS, n_classes, n_columns)
+
+    def _drawn(self, by_bucket: Floats) -> Floats:
+        # BLAS splits its sums by thread, so a cluster's worker would get other last digits than a local run.
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            return self._draws @ by_bucket
 
 
 def estimate_metrics(

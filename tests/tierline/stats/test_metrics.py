@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 from sklearn import metrics as reference
+from threadpoolctl import threadpool_limits
 
 from tierline.stats.bootstrap import estimate_auc, estimate_auc_gain, estimate_metrics
 from tierline.stats.curves import reliability_curve, roc_curve
@@ -128,3 +129,14 @@ def test_reliability_bands_hold_every_row_and_expose_halved_pds():
 def test_one_bad_loan_does_not_give_a_precise_auc():
     found = estimate_auc((np.arange(400) == 370).astype(np.int8), np.arange(400.0))
     assert found.low < 0.5 < 0.9 < found.value
+
+
+def test_intervals_have_the_same_digits_on_any_number_of_threads():
+    random = np.random.default_rng(0)
+    labels, probabilities = random.integers(3, size=2000), random.dirichlet(np.ones(3), 2000)
+
+    def estimated(threads):
+        with threadpool_limits(threads):
+            return estimate_metrics(labels, probabilities)
+
+    assert estimated(1) == estimated(2)
