@@ -57,7 +57,7 @@ class Recorder:
 
     @property
     def stalled(self) -> bool:
-        """A write has gone unanswered for a whole time-out, so new ones are refused at once."""
+        """A write has timed out and the database is still not answering, so new ones are refused at once."""
         return self._locked_out or (bool(self._waiters) and self._waiters[0].deadline < time.monotonic())
 
     def record(self, entries: Sequence[Entry], retry: Retry | None = None) -> asyncio.Future[list[bytes] | None]:

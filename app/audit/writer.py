@@ -53,10 +53,10 @@ class Writer:
     def try_the_lock(self) -> Fate:
         """Take the chain's lock and write nothing."""
         try:
-            with self._database.write():
-                return None
+            self._commit([])
         except Exception as problem:  # The thread must go on.
             return problem
+        return None
 
     def rest(self) -> None:
         """Call it after answering a lone decision, to move SQLite's log into the file a little at a time.
@@ -99,7 +99,7 @@ class Writer:
 
     def _append_sqlite(self, entries: Sequence[Entry]) -> None:
         """A writer that has had the chain to itself tries the head that it left, which saves a statement."""
-        if len(entries) > ROWS_PER_INSERT:
+        if not 0 < len(entries) <= ROWS_PER_INSERT:
             self._driver.execute("BEGIN IMMEDIATE")
         elif self._head and self._only_writer:
             with suppress(sqlite3.IntegrityError):

@@ -146,6 +146,16 @@ async def test_a_stalled_database_refuses_quickly_and_recovers(database):
             assert await recorder.record([made_up_decision()]) is None
 
 
+def test_trying_the_lock_waits_for_it_and_writes_nothing(database):
+    with Database(database.url, timeout=0.1) as impatient, closing(Writer(impatient)) as writer:
+        with database.engine.connect() as holder:
+            holder.exec_driver_sql("BEGIN IMMEDIATE" if database.file else "SELECT FROM chain_head FOR UPDATE")
+            assert isinstance(writer.try_the_lock(), DatabaseUnavailable)
+
+        assert writer.try_the_lock() is None
+    assert recorded_ids(database) == [] and verify(database).intact
+
+
 async def test_a_caller_that_leaves_does_not_disturb_the_rest(database):
     stays = made_up_decision()
     async with Recorder(database) as recorder:
