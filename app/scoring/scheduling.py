@@ -58,24 +58,29 @@ class Scheduler:
 
     async def decide(self, serving: Serving, applicant: Applicant, *, quiet: bool) -> Decision:
         """While it is `quiet`, nobody is likely to share a call, so none is waited for."""
-        loop, slow = asyncio.get_running_loop(), self._is_slow(serving.model)
-        if quiet and not (slow or self._to_decide):
-            return serving.model.decide([applicant], stopped=serving.stopped)[0]
-        if not self._to_decide:
-            loop.call_soon(self._decide_next)
-        self._to_decide.append(_Waiter(serving, applicant, future := loop.create_future()))
-        decision = await future
+        model = serving.model
+        if not self._is_slow(model):
+            if quiet and not self._to_decide:
+                return model.decide([applicant], stopped=serving.stopped)[0]
+            return await self._decide_on_the_loop(serving, applicant)
+        if model.predictor.form.exact:
+            decision = await self._decide_on_the_loop(serving, applicant)
+        else:  # Even a prediction may compare the applicant with every training row.
+            [decision] = await self.singles.run(
+                lambda: model.decide([applicant], stopped=serving.stopped, explain=False)
+            )
         # An approval has no reasons, so it need not queue behind those of other applications.
-        if decision.action == "approve" or not slow:
+        if decision.action == "approve":
             return decision
         if len(self._to_explain) >= _MOST_WAITING_JOBS:
             raise Overloaded
-        self._to_explain.append(_Waiter(serving, applicant, future := loop.create_future()))
+        self._to_explain.append(_Waiter(serving, applicant, future := asyncio.get_running_loop().create_future()))
         self._explain_next()
         return await future
 
     def close(self) -> None:
-        self._to_explain.clear()
+        while self._to_explain:
+            self._to_explain.pop().future.cancel()
         self._explainers.shutdown(wait=False)
         self.singles.close()
         self.batches.close()
@@ -89,21 +94,31 @@ class Scheduler:
     def _is_slow(self, model: Model) -> bool:
         return self._cost(model) > _SLOW_MICROSECONDS
 
+    def _decide_on_the_loop(self, serving: Serving, applicant: Applicant) -> asyncio.Future[Decision]:
+        """Without reasons, if they are slow."""
+        loop = asyncio.get_running_loop()
+        if not self._to_decide:
+            loop.call_soon(self._decide_next)
+        self._to_decide.append(_Waiter(serving, applicant, future := loop.create_future()))
+        return future
+
     def _decide_next(self) -> None:
-        group = _take_alike(self._to_decide, _ROWS_PER_CALL)
+        slow = self._is_slow(self._to_decide[0].serving.model)
+        group = _take_alike(self._to_decide, LANES if slow else _ROWS_PER_CALL)
         if self._to_decide:
             asyncio.get_running_loop().call_soon(self._decide_next)
-        _answer(group, _decide(group, explain=not self._is_slow(group[0].serving.model)))
+        _answer(group, _decide(group, explain=not slow))
 
     def _explain_next(self, *, overdue: bool = False) -> None:
         loop = asyncio.get_running_loop()
+        self._to_explain = [waiter for waiter in self._to_explain if not waiter.future.cancelled()]
         while self._busy_explainers < self._threads and self._to_explain:
             model = self._to_explain[0].serving.model
             # Sampled reasons cost as much a row in a group, where each would only wait for the others.
             most = LANES if model.predictor.form.exact else 1
             if self._busy_explainers and len(self._to_explain) < most and not overdue:
                 seconds = self._cost(model) * _GATHERING / 1e6
-                self._gathering = self._gathering or loop.call_later(seconds, partial(self._explain_next, overdue=True))
+                self._gathering = self._gathering or loop.call_later(seconds, self._stop_gathering)
                 return
             if self._gathering:
                 self._gathering.cancel()
@@ -112,6 +127,10 @@ class Scheduler:
             group = _take_alike(self._to_explain, most)
             job = loop.run_in_executor(self._explainers, _decide, group, True)
             job.add_done_callback(partial(self._explained, group))
+
+    def _stop_gathering(self) -> None:
+        self._gathering = None
+        self._explain_next(overdue=True)
 
     def _explained(self, group: list[_Waiter], job: asyncio.Future[list[Decision] | Exception]) -> None:
         self._busy_explainers -= 1

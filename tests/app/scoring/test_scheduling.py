@@ -86,3 +86,27 @@ async def test_too_many_waiting_are_refused_and_the_rest_answered(slow, monkeypa
     slow.gate.set()
     outcomes = await asyncio.gather(*waiting, return_exceptions=True)
     assert [isinstance(outcome, Overloaded) for outcome in outcomes] == [False] * 6 + [True] * 2
+
+
+async def test_closing_leaves_nobody_waiting(slow):
+    waiting = [slow.decide(record) for record in risky(60)]
+    while len(slow.groups) < 2:
+        await asyncio.sleep(0.005)
+    await slow.decide(handmade.TYPICAL)
+
+    slow.scheduler.close()
+    slow.gate.set()
+    await asyncio.wait_for(asyncio.gather(*waiting, return_exceptions=True), 5)
+    assert sum(task.cancelled() for task in waiting) == 60 - sum(slow.groups) > 0
+
+
+async def test_a_sampled_models_predictions_stay_off_the_loop(slow, monkeypatch):
+    threads, outputs = set(), Additive.outputs
+    monkeypatch.setattr(Additive, "exact", False)
+    monkeypatch.setattr(Additive, "outputs", lambda *given: threads.add(threading.current_thread()) or outputs(*given))
+    slow.gate.set()
+
+    await asyncio.gather(*map(slow.decide, [handmade.TYPICAL, *risky(3)]))
+
+    assert threads and threading.current_thread() not in threads
+    assert slow.groups == [1, 1, 1]
