@@ -12,9 +12,10 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -84,6 +85,17 @@ def measure(name: str, contender: Contender, model: Path, seconds: int) -> tuple
     return alone[0], max(crowded, key=lambda load: load.per_second)
 
 
+def compare(peers: dict[str, Contender], model: Path, seconds: int) -> dict[str, tuple[Load, Load]]:
+    """A shared machine's speed drifts, so Tierline runs before, among and after the peers, and its medians count."""
+    time_ours = partial(measure, "tierline", Contender(servers.tierline), model, seconds)
+    ours, theirs = [time_ours()], {}
+    for half in np.array_split(list(peers), 2):
+        theirs |= {peer: measure(peer, peers[peer], model, seconds) for peer in half.tolist()}
+        ours.append(time_ours())
+    alone, crowded = (Load(*map(median, zip(*map(astuple, loads), strict=True))) for loads in zip(*ours, strict=True))
+    return {"tierline": (alone, crowded), **theirs}
+
+
 def report(model: str, results: dict[str, tuple[Load, Load]]) -> None:
     our_alone, our_crowded = results["tierline"]
     print(f"\n{model}\n")
@@ -110,9 +122,8 @@ def main() -> None:
     for name in options.model or RECIPES:
         model = trained(name, options.data.resolve())
         peers = {peer: PEERS[peer] for peer in options.peer or PEERS}
-        contenders = {"tierline": Contender(servers.tierline)}
-        contenders |= {peer: it for peer, it in peers.items() if name == "reference" or not it.reference_only}
-        report(name, {server: measure(server, it, model, options.seconds) for server, it in contenders.items()})
+        peers = {peer: it for peer, it in peers.items() if name == "reference" or not it.reference_only}
+        report(name, compare(peers, model, options.seconds))
 
 
 if __name__ == "__main__":

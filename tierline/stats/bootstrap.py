@@ -6,6 +6,7 @@ independent as rows are, and a draw then costs the same whatever the number of r
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from tierline.arrays import Floats, Integers
@@ -63,10 +64,10 @@ class _Resampled:
         by_bucket = cross_tabulate(self._buckets, cells, (self._n_buckets, n_classes * n_columns), self._weights)
         return self._drawn(by_bucket).reshape(_DRAWS, n_classes, n_columns)
 
-    def _drawn(self, by_bucket: Floats) -> Floats:
+    def _drawn(self, by_bucket: ArrayLike) -> Floats:
         # BLAS splits its sums by thread, so a cluster's worker would get other last digits than a local run.
         with _THREAD_POOLS.limit(limits=1, user_api="blas"):
-            return self._draws @ by_bucket
+            return np.matmul(self._draws, by_bucket)
 
 
 def estimate_metrics(
