@@ -2,7 +2,7 @@
 
     python -m benchmarks --data DIR
 
-It installs the peers under benchmarks/.work, and takes about half an hour on an otherwise idle machine.
+It installs the peers under benchmarks/.work, and takes 20 to 30 minutes on an otherwise idle machine.
 """
 
 import argparse
