@@ -16,6 +16,8 @@ from tierline.tables.rows import Request
 _LOOKED_AT_FIRST, _LOOKED_AT_LATER = 400, 30
 _MAY_SHOW_NOTATION = r"\d[.,]\d|^\s*\d{1,2}[/-]\d{1,2}[/-]\d"
 _MAY_BE_IN_DOUBT = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
+_STORED_NUMBER = r"\de[-+]?\d+%?$"
+"""How a workbook's numbers arrive. They say nothing about the notation of the text that is typed beside them."""
 
 
 class NotationWatch:
@@ -33,6 +35,8 @@ class NotationWatch:
             if settled and series.name in self._looked_at:
                 series = series.head(_LOOKED_AT_LATER)
             telling = series.filter(series.str.contains(_MAY_SHOW_NOTATION))
+            if self._is_workbook:
+                telling = telling.filter(~telling.str.contains(_STORED_NUMBER))
             if telling.is_empty():
                 continue
             doubtful = telling.str.contains(_MAY_BE_IN_DOUBT)
@@ -62,6 +66,10 @@ class NotationWatch:
     def doubts(self) -> frozenset[str]:
         return frozenset(sign for sign in self._shown if sign.endswith("?"))
 
+    @property
+    def _is_workbook(self) -> bool:
+        return self._request.source.format == "workbook"
+
     def _decimal(self) -> Literal[".", ","] | None:
         request, shown = self._request, self._shown
         doubtful = shown.get("comma?") or shown.get("point?")
@@ -86,6 +94,9 @@ class NotationWatch:
             return None
         if doubtful and ((separator == ";" and usual != ",") or (separator == "," and usual == ",")):
             raise self._in_doubt("comma?" if "comma?" in shown else "point?")
+        # A workbook has no separator to go by.
+        if "point?" in shown and self._is_workbook and usual != ",":
+            raise self._in_doubt("point?")
         return usual
 
     def _day_first(self) -> bool | None:

@@ -310,3 +310,15 @@ def test_written_text_never_runs_as_a_formula():
     rows = list(csv.reader(io.StringIO(csv_bytes(frame).decode())))
     assert [row[0] for row in rows] == ["'=name", "'=1+1", "' @x", "-7", "'-7+A1", "a,b", ""]
     assert rows[1][1] == "-1"
+
+
+def test_a_workbooks_typed_thousands_are_never_guessed_and_its_stored_numbers_never_doubted():
+    rows = [("007", "52.000", 12.125, "car"), ("008", 610.125, 9.25, "car"), ("009", 900.5, 3.5, "car")]
+    content = workbook(Loans=[NAMES, *rows])
+
+    with pytest.raises(BadTable, match=r"1\.234 in income could be decimals or thousands"):
+        read(content)
+    assert [row[1:3] for row in meaning(read(content, decimal=","))] == [(52000, 12.125), (610.125, 9.25), (900.5, 3.5)]
+    assert meaning(read(content, decimal="."))[0][1] == 52
+    assert meaning(read(workbook(Loans=[NAMES, *rows, ("010", "7.5", 1, "car")])))[0][1] == 52
+    assert meaning(read(workbook(Loans=[NAMES, *rows[1:]])))[0][1] == 610.125
