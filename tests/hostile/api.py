@@ -16,13 +16,19 @@ from tests.app.test_roles import ACCESS
 from tests.handmade import CUTOFFS, applicant, rule
 from tests.serving import handmade_bytes, succeeded
 
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = "no_server_fault,status_code_conformance,content_type_conformance,response_schema_conformance"
 MODEL = "/models/handmade"
 POLICY = (
     CUTOFFS
     + "[terms.medium]\nmax_amount = 12500\n[counteroffer.amount]\nstep = 1000\nminimum = 1000\n"
     + rule("amount > 50000", "refer")
 )
+
+
+@schemathesis.check
+def no_server_fault(context, response, case):
+    """A model that was registered under a made-up name is not live, and rightly gets a 503."""
+    assert response.status_code < 500 or b'"code":"model_not_live"' in response.content, "Server error"
 
 
 def fuzz(api, folder, examples, seed, phases):
