@@ -7,9 +7,9 @@ independent as rows are, and a draw then costs the same whatever the number of r
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
 from tierline.arrays import Floats, Integers
+from tierline.blas import one_blas_thread
 from tierline.stats.estimate import TAILS, Estimate
 from tierline.stats.metrics import Exact, auc, auc_from_tallies, cross_tabulate, from_tallies, measure
 
@@ -17,7 +17,6 @@ _DRAWS = 1000
 _BUCKETS = 1000
 _MOST_CLASSES = 3
 _SCORE_BINS_PER_CLASS = 100
-_THREAD_POOLS = ThreadpoolController()
 
 
 class _Resampled:
@@ -65,8 +64,7 @@ class _Resampled:
         return self._drawn(by_bucket).reshape(_DRAWS, n_classes, n_columns)
 
     def _drawn(self, by_bucket: ArrayLike) -> Floats:
-        # BLAS splits its sums by thread, so a cluster's worker would get other last digits than a local run.
-        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             return np.matmul(self._draws, by_bucket)
 
 

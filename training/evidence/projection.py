@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from scipy import linalg, special
 from sklearn.preprocessing import OneHotEncoder
-from threadpoolctl import threadpool_limits
 
 from tierline.arrays import Floats, Integers
+from tierline.blas import one_blas_thread
 from tierline.bundle.contents import Bundle
 from tierline.bundle.evidence import Effect
 from tierline.bundle.fairness_evidence import Alternatives, Fairness
@@ -88,8 +88,7 @@ def estimate_alternatives(
     if pool:
         important = [effect.factor for effect in effects[:_MOST_FACTORS]]
         factors = [name for name in screen.factors if name in with_dependants(bundle.schema, pool).union(important)]
-        # BLAS splits its sums by thread, which would make the bundle depend on the machine.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             projection = _Projection(factors, screen.bins[:, [screen.factors.index(name) for name in factors]], rows)
             changes = _search(dataset, judge, projection, worst, pool)
     if not changes:

@@ -3,12 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, ClassVar, Literal
 
-from threadpoolctl import ThreadpoolController
-
 from tierline.arrays import Features, Floats
+from tierline.blas import one_blas_thread
 from tierline.documents import Document
 from tierline.engine.form import Form
 from tierline.errors import TierlineError
@@ -109,8 +107,7 @@ class Learner(Document, ABC):
         if sample.weights is not None:
             # Penalties and leaf sizes count rows, so the unit of the weights must not matter.
             sample = replace(sample, weights=sample.weights / sample.weights.mean())
-        # BLAS splits its sums by thread, which would make the model depend on the machine.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             return self._fit(sample, run or Run())
 
     @abstractmethod
@@ -124,10 +121,3 @@ def logit_link(n_classes: int) -> Link:
 
 def link_to(n_classes: int, kind: LinkKind) -> Link:
     return Link.model_validate({"kind": kind, "n_classes": n_classes})
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  SciPy brings its own BLAS, which must be loaded to be found.
-
-    return ThreadpoolController()
