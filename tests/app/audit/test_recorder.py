@@ -23,11 +23,6 @@ pytestmark = pytest.mark.anyio
 only_postgresql = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
 def recorded_ids(database):
     with database.read() as connection:
         return list(connection.scalars(select(chain.c.id).order_by(chain.c.seq)))

@@ -14,11 +14,6 @@ from tierline.engine.additive import Additive
 pytestmark = pytest.mark.anyio
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
 class SlowModel:
     """The handmade model, whose reasons wait until `gate` is set."""
 
