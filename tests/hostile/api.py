@@ -28,7 +28,10 @@ POLICY = (
 @schemathesis.check
 def no_server_fault(context, response, case):
     """A model that was registered under a made-up name is not live, and rightly gets a 503."""
-    assert response.status_code < 500 or b'"code":"model_not_live"' in response.content, "Server error"
+    if response.status_code >= 500:
+        problem = response.json()
+        assert problem["code"] == "model_not_live", "Server error"
+        assert not problem["detail"].startswith(("No version of handmade is", "No version of any model is"))
 
 
 def fuzz(api, folder, examples, seed, phases):
