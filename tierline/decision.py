@@ -44,6 +44,20 @@ class Decision:
     """The policy's terms for the tier, when the action is `approve` or `conditional`."""
     ignored: list[str]
     """Names in the record that this model does not know."""
+    pd_12m: float | None = None
+    """The chance of being bad within 12 months. Only a hazard model has this and the next two."""
+    horizon_months: int | None = None
+    """The months that `probabilities["bad"]` covers."""
+    lifetime: bool | None = None
+    """Whether that is the loan's whole life."""
+
+
+@dataclass(slots=True)
+class Curves:
+    """The chances that a loan has ended in each way, by each month on book from the first."""
+
+    default: list[float]
+    repayment: list[float]
 
 
 @dataclass(slots=True)

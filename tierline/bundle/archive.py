@@ -25,6 +25,7 @@ from tierline.files.documents import Document, describe
 from tierline.files.output import replacing
 from tierline.inputs.schema import Name, Schema
 from tierline.prediction.baseline import Baseline
+from tierline.prediction.hazards import Hazards
 from tierline.prediction.link import Link
 from tierline.prediction.plan import Feature, Plan
 from tierline.prediction.points import Scale
@@ -62,6 +63,7 @@ class _Manifest(Document):
     settings: dict[str, Any]
     arrays: dict[str, _Array]
     link: Link
+    hazards: Hazards | None = None
     scale: Scale
     baseline: Baseline
     profile: Profile
@@ -93,6 +95,7 @@ def pack_bundle(bundle: Bundle) -> bytes:
             for name, array in arrays.items()
         },
         link=predictor.link,
+        hazards=predictor.hazard_model and predictor.hazard_model.hazards,
         scale=bundle.scale,
         baseline=bundle.baseline,
         profile=bundle.profile,
@@ -179,12 +182,11 @@ def _assemble(manifest: _Manifest, members: dict[str, bytes]) -> Bundle:
         for name, array in manifest.arrays.items()
     }
     compiled = restore_compiled_model(manifest.form, manifest.settings, arrays)
+    plan = Plan(upgrade_schema(manifest.inputs, manifest.format), manifest.plan)
     bundle = Bundle(
         name=manifest.name,
         learner=manifest.learner,
-        predictor=Predictor(
-            Plan(upgrade_schema(manifest.inputs, manifest.format), manifest.plan), compiled, manifest.link
-        ),
+        predictor=Predictor(plan, compiled, manifest.link, manifest.hazards),
         baseline=manifest.baseline,
         profile=manifest.profile,
         policy=members["policy.toml"].decode(),

@@ -51,7 +51,7 @@ def _accuracy_at(evidence: Evidence, cutoffs: Cutoffs) -> dict[str, Any]:
     metrics, by_tier = kept(evidence.metrics), {"confusion": (), "tiers": ()}
     if evidence.test_counts:
         test = evidence.test_counts.predictions()
-        metrics |= estimate_confusion_metrics(test, predicted_classes(test.probabilities, cutoffs))
+        metrics |= estimate_confusion_metrics(test.judged, judged_classes(test, cutoffs))
         by_tier = tier_figures(test, cutoffs)
     return {
         "metrics": metrics,
@@ -74,13 +74,18 @@ def predicted_classes(probabilities: Floats, cutoffs: Cutoffs) -> Integers:
     return tiers if probabilities.shape[1] == 3 else tiers // 2
 
 
+def judged_classes(rows: Predictions, cutoffs: Cutoffs) -> Integers:
+    return predicted_classes(rows.probabilities, cutoffs)[rows.judged_rows]
+
+
 def tier_figures(test: Predictions, cutoffs: Cutoffs) -> dict[str, Any]:
     """Return the values for the fields of `Performance` that depend on the cut-offs."""
     tiers = assign_tiers(test.probabilities, cutoffs)
     shares = np.bincount(tiers, test.weights, len(TIERS)) / test.row_weights.sum()
-    predicted, n_classes = predicted_classes(test.probabilities, cutoffs), test.probabilities.shape[1]
+    judged, n_classes = test.judged, test.probabilities.shape[1]
+    confusion = confusion_matrix(judged.labels, judged_classes(test, cutoffs), n_classes, judged.weights)
     return {
-        "confusion": tuple(map(tuple, confusion_matrix(test.labels, predicted, n_classes, test.weights).tolist())),
+        "confusion": tuple(map(tuple, confusion.tolist())),
         "tiers": tuple(
             TierResult(tier=tier, share=shares[at], calibration=calibration(test.take(np.flatnonzero(tiers == at))))
             for at, tier in enumerate(TIERS)
@@ -106,13 +111,14 @@ def with_approvals(fairness: Fairness, field: Field, rows: Predictions, policy: 
             return group.model_copy(update=_NO_RATES)
         position = names.index(group.name)
         members = np.flatnonzero(rows.groups[field.name] == position)
+        judged = members[rows.take(members).judged_rows]
         figures = {
             "approval_rate": rates[position],
             # The reference's ratio to itself is exact, so the report gives it no interval.
             "approval_ratio": Estimate(value=1.0) if position == reference else ratios[position],
             "outright_rate": rate_among(outright, members),
-            "good_declined": rate_among(declined, members[rows.bad[members] == 0]),
-            "bad_approved": rate_among(approved, members[rows.bad[members] == 1]),
+            "good_declined": rate_among(declined, judged[rows.bad[judged] == 0]),
+            "bad_approved": rate_among(approved, judged[rows.bad[judged] == 1]),
         }
         return group.model_copy(update=figures)
 

@@ -9,6 +9,7 @@ import pydantic
 
 from tierline.bundle.behaviour_evidence import Behaviour
 from tierline.bundle.fairness_evidence import Alternatives, Fairness
+from tierline.bundle.timing_evidence import Timing
 from tierline.decision import Tier
 from tierline.files.documents import Document
 from tierline.stats.cutoffs import CutoffTable
@@ -22,8 +23,18 @@ class Part(Document):
     """A summary of the training rows or of the test rows."""
 
     class_rows: tuple[int, ...]
+    open_rows: int = 0
+    """How many of the good ones have not ended yet."""
     first_date: str | None = None
     last_date: str | None = None
+
+
+class BookFile(Document):
+    file: str
+    sha256: str
+    rows: int
+    exported: bool
+    """Whether the service exported it, so that an earlier version chose its loans."""
 
 
 class TrainingData(Document):
@@ -40,6 +51,10 @@ class TrainingData(Document):
     excluded: dict[str, str] = pydantic.Field(default_factory=dict)
     """Columns, with the reason."""
     notes: tuple[str, ...] = ()
+    pooled: tuple[BookFile, ...] = ()
+    """Each book, where there are several."""
+    selections: tuple[str, ...] = ()
+    """What each export among the books says of the applicants whom it lacks."""
 
 
 class Leak(Document):
@@ -202,6 +217,8 @@ class Evidence(Document):
     explained_rows: int = 0
     """How many training rows the effects and the proxy screen's gaps were measured on."""
     behaviour: Behaviour | None = None
+    timing: Timing | None = None
+    """For a hazard model. Its figures of accuracy are then at this horizon."""
     cutoffs: CutoffTable | None = None
     fairness: tuple[Fairness, ...] = ()
     alternatives: Alternatives | None = None

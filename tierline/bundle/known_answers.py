@@ -57,5 +57,5 @@ def _answer(bundle: Bundle, cells: Floats) -> tuple[Floats, Floats]:
     predictor = bundle.predictor
     values = Deriver(bundle.schema).complete(cells)
     first = predictor.plan.apply(values[:1])
-    contributions = [predictor.contributions(first, direction) for direction in range(len(predictor.directions))]
+    contributions = [predictor.contributions(values[:1], first, at) for at in range(len(predictor.directions))]
     return predictor.probabilities(values), np.vstack(contributions)

@@ -1,9 +1,10 @@
 """What became of a loan, and the words that lenders use for it."""
 
-from collections.abc import Iterable, Mapping
-from typing import Literal, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple, Self, get_args
 
 from tierline.errors import TierlineError
+from tierline.inputs.names import find_column, name_key
 from tierline.inputs.values import category_key
 
 Status = Literal["good", "bad", "open", "not_booked", "retracted"]
@@ -17,6 +18,28 @@ _USUAL: dict[Status, tuple[str, ...]] = {
     "not_booked": ("not taken up", "declined", "rejected", "cancelled", "canceled", "withdrawn", "expired"),
 }
 _WORDS_SHOWN = 10
+
+SELECTION_COLUMN = "tierline_selection"
+"""Marks a book that the service exported. It says which applicants the book lacks."""
+
+
+class ExportColumns(NamedTuple):
+    """The columns that an exported book has beside the applicants' fields."""
+
+    application_id: str
+    booked_on: str
+    outcome: str
+    closed_on: str
+    status_as_of: str
+
+    @classmethod
+    def beside(cls, fields: Iterable[str]) -> Self:
+        taken = set(map(name_key, fields))
+        return cls(*(f"tierline_{name}" if name_key(name) in taken else name for name in cls._fields))
+
+    @classmethod
+    def among(cls, headers: Sequence[str]) -> Self:
+        return cls(*(find_column(f"tierline_{name}", headers) or name for name in cls._fields))
 
 
 class UnclearStatus(TierlineError):

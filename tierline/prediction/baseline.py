@@ -43,7 +43,7 @@ class Baseline(Document):
         rows = np.random.default_rng(0).permutation(len(values))[: int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))]
         sample = values[rows]
         features = predictor.plan.apply(sample)
-        tables = [predictor.contributions(features, direction) for direction in directions]
+        tables = [predictor.contributions(sample, features, direction) for direction in directions]
         row_weights = None if weights is None else weights[rows]
         safest = [list(map(_safest, predictor.schema.factors, sample.T, table.T)) for table in tables]
         return cls(

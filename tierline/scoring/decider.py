@@ -14,6 +14,7 @@ from tierline.policy.binding import bind
 from tierline.policy.document import Policy, parse_policy
 from tierline.policy.rules import Rules
 from tierline.policy.tiers import assign_tiers
+from tierline.prediction.hazards import YEAR
 from tierline.runtime.arrays import Floats, Integers, kernel
 from tierline.scoring.adverse import NO_REASON
 from tierline.scoring.flags import Flagger
@@ -28,6 +29,8 @@ class Assessment:
 
     values: Floats
     probabilities: Floats
+    linked: Floats
+    """What `Predictor.linked` gives."""
     tiers: Integers
     """Positions in `TIERS`."""
     actions: Integers
@@ -82,7 +85,8 @@ class Decider:
         predictor = self.predictor
         values = self._deriver.complete(cells)
         features = predictor.plan.apply(values)
-        probabilities = predictor.link.probabilities(predictor.compiled.outputs(features))
+        linked = predictor.linked(features)
+        probabilities = predictor.over_horizon(linked, values)
         tiers = assign_tiers(probabilities, self.policy.cutoffs)
         flags = self._flagger.find(values) if flag else np.zeros(values.shape, np.int8)
         reasons = self.catalogue.from_policy(stopped, fired, flags)
@@ -90,9 +94,9 @@ class Decider:
             tiers, reasons, fired, self.rules.n_declining, stopped, self._tier_actions, self._tier_directions
         )
         if explain and len(rows):
-            contributions = predictor.contributions(features[rows], directions)
+            contributions = predictor.contributions(values[rows], features[rows], directions)
             self.catalogue.adverse.add(reasons, rows, values, probabilities, contributions, directions)
-        return Assessment(values, probabilities, tiers, actions, flags, fired, reasons)
+        return Assessment(values, probabilities, linked, tiers, actions, flags, fired, reasons)
 
     def decisions(self, assessment: Assessment, applicants: Sequence[Applicant]) -> list[Decision]:
         numbers = {
@@ -126,17 +130,24 @@ class Decider:
     def numbers(self, assessment: Assessment) -> dict[str, Any]:
         """Work out each output that is one number, for all rows, under its name in `Decision`.
 
-        Decisions, frames and scored files all take them from here. One that this model does not have is None.
+        Decisions, frames and scored files all take them from here. A model may lack some of them.
         """
         is_outcome = self.predictor.target == "outcome"
-        return {"score": self.bundle.scale.points(assessment.probabilities[:, 1]) if is_outcome else None}
+        found = {"score": self.bundle.scale.points(assessment.linked[:, 1]) if is_outcome else None}
+        if (model := self.predictor.hazard_model) is None:
+            return found
+        terms = model.terms.months(assessment.values)
+        months, lifetime = model.horizons(terms)
+        in_a_year = model.pds(model.scores(assessment.linked), terms, YEAR)
+        return found | {"pd_12m": in_a_year, "horizon_months": months, "lifetime": lifetime}
 
     def contributions(self, record: Mapping[str, Any]) -> dict[str, float]:
         """Each factor's contribution less the average applicant's. Positive is adverse."""
         assessment = self.assess_applicants([self.records.read(record)], explain=False)
         direction = int(self._tier_directions[assessment.tiers[0]])
         features = self.predictor.plan.apply(assessment.values)
-        centred = self.predictor.contributions(features, direction)[0] - self.bundle.baseline.mean[direction]
+        contributions = self.predictor.contributions(assessment.values, features, direction)
+        centred = contributions[0] - self.bundle.baseline.mean[direction]
         return dict(zip(self.schema.columns, centred.tolist(), strict=True))
 
     def warm_up(self) -> None:
@@ -146,7 +157,7 @@ class Decider:
         self.bundle.profile.risk.locate(assessment.probabilities[:, 0])
         features = self.predictor.plan.apply(assessment.values)
         for direction in np.unique(self._tier_directions)[:, None]:
-            contributions = self.predictor.contributions(features, direction)
+            contributions = self.predictor.contributions(assessment.values, features, direction)
             scored = assessment.values, assessment.probabilities
             no_reasons = np.full_like(assessment.reasons, NO_REASON)
             self.catalogue.adverse.add(no_reasons, np.arange(1), *scored, contributions, direction)

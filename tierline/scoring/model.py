@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from tierline.bundle.contents import Bundle
-from tierline.decision import Counteroffer, Reason
+from tierline.decision import Counteroffer, Curves, Reason
 from tierline.inputs.schema import ModelInputs, Seen
 from tierline.policy.document import Policy
+from tierline.prediction.hazards import YEAR
 from tierline.scoring.counteroffers import Counteroffers
 from tierline.scoring.decider import Decider
 from tierline.scoring.reasons import OVERALL
 
 
 class Model(Decider):
-    """A bundle with a policy. It adds frames and counteroffers to the decisions that they are built on."""
+    """A bundle with a policy. It adds frames, counteroffers and curves to the decisions that they are built on."""
 
     def __init__(self, bundle: Bundle, policy: Policy | None = None) -> None:
         super().__init__(bundle, policy)
@@ -32,6 +33,16 @@ class Model(Decider):
     def counteroffer(self, record: Mapping[str, Any]) -> Counteroffer | None:
         """The nearest other terms in the policy's grid that would be approved, if there are any."""
         return self._counteroffers.nearest(self, record)
+
+    def curves(self, record: Mapping[str, Any]) -> Curves | None:
+        """The monthly default and repayment curves, over the PD's horizon. Only a hazard model has them."""
+        assessment = self.assess_applicants([self.records.read(record)], explain=False)
+        if (model := self.predictor.hazard_model) is None:
+            return None
+        terms = model.terms.months(assessment.values)
+        n_months = min(int(terms[0]) + model.lag, max(model.last_month, YEAR))
+        default, repayment = model.curves(model.scores(assessment.linked), terms, n_months)
+        return Curves(default[0].round(8).tolist(), repayment[0].round(8).tolist())
 
     def principal_reasons(self, record: Mapping[str, Any]) -> list[Reason]:
         """The model's own reasons, worst first, with none of their places taken by a rule or a flag."""

@@ -25,6 +25,7 @@ def roc_curve(events: Integers, scores: Floats, weights: Floats | None = None) -
 
 def calibration(rows: Predictions, label: int = -1) -> Band | None:
     """Compare a class's mean probability, by default the worst's, with how often it occurs. None if there is no row."""
+    rows = rows.judged
     if not rows.row_weights.any():
         return None
     events = (rows.labels == label % rows.probabilities.shape[1]).astype(np.int8)
@@ -37,6 +38,7 @@ def calibration(rows: Predictions, label: int = -1) -> Band | None:
 
 def reliability_curve(rows: Predictions, label: int = -1, bands: int = 10) -> tuple[Band, ...]:
     """Bands of equal size by rising probability: fewer for few rows, and equal probabilities stay together."""
+    rows = rows.judged
     probabilities = rows.probabilities[:, label]
     bands = int(np.clip(len(rows) // _ROWS_PER_BAND, 1, bands))
     edges = np.quantile(probabilities, np.linspace(0, 1, bands + 1)[1:-1], method="higher")

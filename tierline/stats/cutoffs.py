@@ -88,7 +88,8 @@ class CutoffTable(Document):
         return self
 
     @classmethod
-    def measure(cls, labels: Integers, probabilities: Floats, weights: Floats | None = None) -> Self:
+    def measure(cls, labels: Integers | Floats, probabilities: Floats, weights: Floats | None = None) -> Self:
+        """An open loan's label is its chance of ending bad."""
         n_classes = probabilities.shape[1]
         chances = probabilities[:, -1], probabilities[:, 1:].sum(axis=1)
         # A tier model's table has two axes, so a large book can fill too many cells. The last rounding always fits.
@@ -100,7 +101,7 @@ class CutoffTable(Document):
                 break
         shares = np.full(len(labels), 1 / len(labels)) if weights is None else weights / weights.sum()
 
-        def summed(amounts: Floats | float) -> list[float]:
+        def summed(amounts: Floats | Integers | float) -> list[float]:
             return np.bincount(cells, shares * amounts).round(12).clip(0, 1).tolist()
 
         return cls.model_validate(
@@ -111,7 +112,7 @@ class CutoffTable(Document):
                 "worst": grid[keys // len(grid)].tolist(),
                 "not_safest": grid[keys % len(grid)].tolist(),
                 "share": summed(1.0),
-                "bad": summed(labels == n_classes - 1),
+                "bad": summed(labels if n_classes == 2 else labels == n_classes - 1),
                 "predicted_bad": summed(probabilities[:, -1]),
             }
         )

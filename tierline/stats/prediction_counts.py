@@ -35,6 +35,8 @@ class PredictionCounts(Document):
     """The cell of the worst class's probability."""
     not_safest: tuple[_Cell, ...] = ()
     """The cell of the two worst classes' probability, for three classes."""
+    by_horizon: tuple[Annotated[int, pydantic.Field(ge=-1, lt=len(_EDGES))], ...] = ()
+    """The cell of `Predictions.by_horizon`, or -1 where that is NaN."""
     groups: tuple[_Number, ...] = ()
     weights: tuple[Annotated[float, pydantic.Field(gt=0, le=1e12)], ...] = ()
     borrowers: tuple[_Number, ...] = ()
@@ -42,7 +44,7 @@ class PredictionCounts(Document):
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
-        optional = (self.not_safest, self.groups, self.weights, self.borrowers)
+        optional = (self.not_safest, self.by_horizon, self.groups, self.weights, self.borrowers)
         if {len(self.labels), len(self.worst), *(len(column) for column in optional if column)} != {len(self.counts)}:
             raise ValueError("the columns of the prediction counts differ in length")
         if not 0 < self.rows <= MOST_ROWS or (2 in self.labels and not self.not_safest):
@@ -59,6 +61,8 @@ class PredictionCounts(Document):
         columns: dict[str, Floats | Integers] = {"labels": rows.labels, "worst": _cells(rows.pds)}
         if rows.probabilities.shape[1] == 3:
             columns["not_safest"] = _cells(rows.probabilities[:, 1] + rows.pds)
+        if rows.by_horizon is not None:
+            columns["by_horizon"] = np.where(np.isnan(rows.by_horizon), -1, _cells(rows.by_horizon))
         if field is not None:
             columns["groups"] = rows.groups[field]
         if rows.weights is not None:
@@ -97,6 +101,7 @@ class PredictionCounts(Document):
             weights=np.repeat(self.weights, self.counts) if self.weights else None,
             groups={field: np.repeat(self.groups, self.counts)} if field and self.groups else {},
             borrowers=borrowers,
+            by_horizon=np.append(middles, np.nan)[np.repeat(self.by_horizon, self.counts)] if self.by_horizon else None,
         )
 
 

@@ -45,7 +45,8 @@ def train(
     if bundle.is_dir():
         bundle /= f"{recipe_file.recipe.name}.tierline"
     report = bundle.with_suffix(".html")
-    check_distinct({"recipe": recipe, "book": recipe_file.book}, bundle=bundle, report=report, predictions=predictions)
+    for book in recipe_file.books:
+        check_distinct({"recipe": recipe, "book": book}, bundle=bundle, report=report, predictions=predictions)
     for path in filter(None, (bundle, predictions)):
         _check_writable(path)
     with showing_progress() as progress, on_cluster(cluster):

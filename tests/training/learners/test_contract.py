@@ -53,17 +53,21 @@ def test_it_ranks_unseen_rows_in_the_right_order(case):
 
 def test_a_row_scores_to_the_same_bits_alone_and_in_a_batch(case):
     values, features = case.dataset.test.values[:11], case.features[:11]
-    probabilities, contributions = case.predictor.probabilities(values), case.predictor.contributions(features, 0)
+    probabilities, contributions = (
+        case.predictor.probabilities(values),
+        case.predictor.contributions(values, features, 0),
+    )
 
     for row in (0, 5, 10):
         assert_array_equal(case.predictor.probabilities(values[[row]])[0], probabilities[row])
-        assert_array_equal(case.predictor.contributions(features[[row]], 0)[0], contributions[row])
+        assert_array_equal(case.predictor.contributions(values[[row]], features[[row]], 0)[0], contributions[row])
 
 
 def test_contributions_add_up_to_the_output_less_a_constant(case):
     features = case.features[:8]
     for direction, weights in enumerate(case.predictor.directions):
-        left_over = case.compiled.outputs(features) @ weights - case.predictor.contributions(features, direction).sum(1)
+        contributions = case.predictor.contributions(case.dataset.test.values[:8], features, direction)
+        left_over = case.compiled.outputs(features) @ weights - contributions.sum(1)
 
         assert np.ptp(left_over) < 1e-4
 
@@ -82,7 +86,7 @@ def test_a_reloaded_bundle_answers_identically_and_gives_reasons(case, tmp_path)
 
     assert_array_equal(model.predictor.probabilities(rows.values), probabilities)
     assert_array_equal(
-        model.predictor.contributions(case.features[:3], 0), predictor.contributions(case.features[:3], 0)
+        *(it.contributions(rows.values[:3], case.features[:3], 0) for it in (model.predictor, predictor))
     )
     assert decision.action in ("conditional", "decline")
     assert decision.reasons[0].field in [*risky, "housing"]

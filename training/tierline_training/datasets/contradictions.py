@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 from tierline.inputs.schema import Derived, Field
 from tierline.runtime.arrays import Floats
 from tierline_training.datasets.dataset import Dataset
+from tierline_training.datasets.follow_up import comparable_rows
 from tierline_training.recipes.directions import resolve_directions
 from tierline_training.recipes.document import BadRecipe
 
@@ -40,7 +41,8 @@ def _contradicted(dataset: Dataset) -> dict[str, str]:
     factors = [it for it in factors if not isinstance(it, Field) or it.kind != "category" or it.order]
     if not any(factor.direction for factor in factors):
         return {}
-    rows = np.random.default_rng(0).permutation(len(training))[: max(_FEWEST_ROWS, _MOST_CELLS // len(factors))]
+    alike = len(training) if training.exposures is None else comparable_rows(training.labels, training.exposures)
+    rows = np.random.default_rng(0).permutation(alike)[: max(_FEWEST_ROWS, _MOST_CELLS // len(factors))]
     ranks = np.column_stack([_ranks(it, training.values[rows, schema.columns[it.name]]) for it in factors])
     labels = training.labels[rows].astype(np.float64)
     alone, together = _trends(ranks, labels)

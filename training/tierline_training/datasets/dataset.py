@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from tierline.bundle.evidence import BookFile
 from tierline.inputs.schema import Schema
+from tierline.prediction.hazards import Term
 from tierline.runtime.arrays import Floats, Integers
 from tierline_training.recipes.document import BadRecipe, Recipe
 
@@ -33,6 +36,20 @@ class Rows:
     present_score: Floats | None = None
     """The lender's present score, signed so that higher is riskier."""
     ids: pl.Series | None = None
+    terms: Integers | None = None
+    """In months. Only a dataset with a `FollowUp` has this and the next three."""
+    watched: Integers | None = None
+    """The months of its term for which a loan's outcome is known. It is labelled bad if it defaulted in those."""
+    ended: Integers | None = None
+    """The month in which it stopped paying or was repaid, if that is among them, and otherwise `NEVER`."""
+    exposures: Floats | None = None
+    """How much it counts for a learner: a loan that is not bad says more the longer it was watched."""
+
+    @property
+    def fitting_weights(self) -> Floats | None:
+        if self.exposures is None or self.weights is None:
+            return self.weights if self.exposures is None else self.exposures
+        return self.weights * self.exposures
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -59,9 +76,23 @@ class Provenance:
     excluded: dict[str, str]
     """The reason for each column that is neither scored nor given another job."""
     notes: tuple[str, ...] = ()
+    pooled: tuple[BookFile, ...] = ()
+    """Each book, where there are several."""
+    selections: tuple[str, ...] = ()
+    """What each export among the books says of the applicants whom it lacks."""
 
     def excluding(self, reasons: dict[str, str]) -> Self:
         return replace(self, excluded=self.excluded | reasons)
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Says how a book with open loans was read."""
+
+    as_of: date
+    lag: int
+    term: Term | None
+    horizon: int | None
 
 
 @dataclass(frozen=True)
@@ -77,6 +108,7 @@ class Dataset:
     provenance: Provenance
     without_effect: dict[str, str] = field(default_factory=dict)
     """Why each of these is in the schema but not among `factors`: it could not keep to its direction."""
+    follow_up: FollowUp | None = None
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -85,6 +117,8 @@ class Dataset:
     def keeping(self, factors: Collection[str], reason: str = "Not needed by any feature that was kept.") -> Self:
         """Keep only these factors. Other fields leave the schema, unless they are protected or feed a kept one."""
         needed = set(factors)
+        if self.follow_up and self.follow_up.term and self.follow_up.term.field:
+            needed.add(self.follow_up.term.field)
         for derived in reversed(self.schema.derived):
             if derived.name in needed:
                 needed.update(derived.sources)

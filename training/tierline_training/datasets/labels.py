@@ -12,16 +12,21 @@ from tierline_training.datasets.cells import read_amounts, read_categories, seri
 from tierline_training.recipes.columns import Column, ScorePart, Target
 from tierline_training.recipes.document import BadRecipe
 
-NOT_KNOWN = -1
+NOT_KNOWN, OPEN = -1, -2
 _VALUES_SHOWN = 8
 
 
 def label_rows(
-    frame: pl.DataFrame, target: Target, notation: Notation, columns: Mapping[str, Column] | None = None
+    frame: pl.DataFrame,
+    target: Target,
+    notation: Notation,
+    columns: Mapping[str, Column] | None = None,
+    *,
+    every_class: bool = True,
 ) -> Integers:
-    """Return each row's class, or `NOT_KNOWN`. `columns` gives the units and special codes that a rule needs."""
+    """Return each row's class, `OPEN` or `NOT_KNOWN`. `columns` gives a rule its units and special codes."""
     if target.column:
-        return _by_value(series_named(frame, target.column), target, notation)
+        return _by_value(series_named(frame, target.column), target, notation, every_class)
 
     def amounts(name: str) -> Floats:
         described = (columns or {}).get(find_column(name, list(columns or {})) or name)
@@ -42,26 +47,26 @@ def label_rows(
     return np.where(np.isnan(measure), NOT_KNOWN, np.digitize(measure, target.bands or ())).astype(np.int8)
 
 
-def _by_value(series: pl.Series, target: Target, notation: Notation) -> Integers:
-    named = [value for name in (*target.classes, "unknown") for value in getattr(target, name)]
+def _by_value(series: pl.Series, target: Target, notation: Notation, every_class: bool) -> Integers:
+    named = [value for name in (*target.classes, "open", "unknown") for value in getattr(target, name)]
     found, cells = read_categories(series, notation, named)
-    meanings = {text_key(value): NOT_KNOWN for value in target.unknown}
+    meanings = {text_key(value): NOT_KNOWN for value in target.unknown} | {text_key(it): OPEN for it in target.open}
     for label, name in enumerate(target.classes):
         meanings |= {text_key(value): label for value in getattr(target, name)}
     keys = {*map(text_key, found), *([""] if np.isnan(cells).any() else [])}
     for name in target.classes:
         listed = getattr(target, name)
-        if listed and keys.isdisjoint(map(text_key, listed)):
+        if every_class and listed and keys.isdisjoint(map(text_key, listed)):
             raise BadRecipe(
                 f"No row of {target.column} has a value that [target] lists as {name}. Its values are {_list(found)}."
             )
     unlisted = [value for value in found if text_key(value) not in meanings]
-    if target.bad and not target.good and len(unlisted) == 1:
+    if target.bad and not (target.good or target.open) and len(unlisted) == 1:
         meanings[text_key(unlisted.pop())] = 0
     if unlisted:
         raise BadRecipe(
             f"{target.column} has values that [target] does not list: {_list(unlisted)}. Add each to "
-            f"{', '.join(target.classes)} or, if the loan's outcome is not known yet, unknown."
+            f"{', '.join([*target.classes, *['open'] * bool(target.bad)])} or, to set its rows aside, unknown."
         )
     table = np.array([*(meanings[text_key(value)] for value in found), meanings.get("", NOT_KNOWN)], np.int8)
     return table[np.nan_to_num(cells, nan=-1).astype(np.int64)]

@@ -1,11 +1,10 @@
-"""Read a recipe's book, label it, split it, and only then learn anything about its features."""
+"""Label a recipe's loans, split them, and only then learn anything about their features."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from tierline.errors import BadTable
 from tierline.inputs.derived import Deriver
 from tierline.inputs.names import find_column
 from tierline.inputs.schema import Derived, Field, Schema
@@ -13,7 +12,8 @@ from tierline.inputs.values import Notation, text_key
 from tierline.runtime.arrays import Floats, Integers
 from tierline.runtime.progress import Progress, silent
 from tierline.stats.groups import default_bands
-from tierline.tables.reader import Table, read_table
+from tierline.tables.reader import Table
+from tierline_training.datasets.books import Pool, read_books, used_columns
 from tierline_training.datasets.cells import (
     BadCells,
     Mask,
@@ -24,76 +24,76 @@ from tierline_training.datasets.cells import (
     unit_of,
 )
 from tierline_training.datasets.dataset import Dataset, Provenance, Rows
-from tierline_training.datasets.labels import NOT_KNOWN, label_rows
+from tierline_training.datasets.labels import abridged
+from tierline_training.datasets.outcomes import read_outcomes, with_follow_up
 from tierline_training.datasets.seen import measure_schema
-from tierline_training.datasets.splitting import RowSplit, first_copy, first_with_same_key, join_groups, split_rows
-from tierline_training.recipes.columns import DIRECTIONS, Column, Role
+from tierline_training.datasets.splitting import (
+    RowSplit,
+    check_classes,
+    first_copy,
+    first_with_same_key,
+    join_groups,
+    split_rows,
+)
+from tierline_training.recipes.columns import DIRECTIONS, Column
 from tierline_training.recipes.directions import resolve_directions
 from tierline_training.recipes.document import BadRecipe, Recipe, RecipeFile
 
 _AS_IN_THE_RECIPE = {"special_codes", "none_codes", "refer_on_null", "source", "minimum", "maximum", "bands"}
+_LATER_EXPORT = 'Use a later export, or under [split] set by = "random". Under [timing], check as_of and the horizon.'
 
 
 def load_dataset(recipe_file: RecipeFile, progress: Progress = silent) -> Dataset:
-    recipe = recipe_file.recipe
-    used = _used_columns(recipe)
-    ragged = recipe.book.set_aside_ragged
-    table = read_table(
-        recipe_file.book, recipe.book, expected=used, required=used, set_aside_ragged=ragged, progress=progress
-    )
-    try:
-        return _assemble(recipe, table, recipe_file.book.name, progress)
-    except BadCells as problem:
-        raise BadTable(problem.at(f"In line {table.lines[problem.rows[0]]:,} of {recipe_file.book}")) from None
+    return assemble_dataset(recipe_file.recipe, read_books(recipe_file, progress), progress)
 
 
-def _used_columns(recipe: Recipe) -> list[str]:
-    names = [name for name, column in recipe.columns.items() if column.role != "excluded"]
-    others = [*recipe.target.reads, *([recipe.present_score.column] if recipe.present_score else [])]
-    return list(dict.fromkeys([*names, *map(recipe.as_listed, others)]))
-
-
-def _assemble(recipe: Recipe, table: Table, file: str, progress: Progress) -> Dataset:
+def assemble_dataset(recipe: Recipe, pool: Pool, progress: Progress = silent) -> Dataset:
     progress("Labelling and splitting the rows")
-    labels = label_rows(table.frame, recipe.target, table.notation, recipe.columns)
-    usable = labels != NOT_KNOWN
-    set_aside = {"their outcome is not known": int((~usable).sum()), "they are ragged": len(table.ragged_lines)}
-    if (weights := _weights(recipe, table, usable)) is not None:
-        set_aside["their weight is 0"] = int((usable & (weights == 0)).sum())
-        usable &= weights > 0
+    outcomes = read_outcomes(recipe, pool)
+    outcomes.set_aside["they are ragged"] = sum(len(book.table.ragged_lines) for book in pool.books)
+    if (weights := _weights(recipe, pool, outcomes.usable)) is not None:
+        outcomes.leave_out(~(weights > 0), "their weight is 0")
+    files, usable, labels, dates = pool.files, outcomes.usable, outcomes.labels.clip(0), outcomes.booked
     if not usable.any():
-        raise BadRecipe(f"No row of {file} has a known outcome and a weight above 0. Check the [target].")
-    dates = _cells_with_role(recipe, table, "date", usable)
-    groups, notes = find_groups(recipe, table.frame, usable)
+        raise BadRecipe(f"No row of {files[0].file} has a known outcome and a weight above 0. Check the [target].")
+    groups, notes = find_groups(recipe, pool.frame, usable)
     kept = np.flatnonzero(usable)
     split = split_rows(
         recipe, labels[kept], None if groups is None else groups[kept], None if dates is None else dates[kept]
     )
     split = replace(split, training=kept[split.training], test=kept[split.test])
 
-    schema, values, protected = _read_fields(recipe, table, split, usable, progress)
-    present_score = _present_score(recipe, table, usable)
+    schema, values, protected = _read_fields(recipe, pool, split, usable, progress)
+    present_score = _present_score(recipe, pool, usable)
     if weights is not None:
         weights = weights / weights[split.training].mean()
-    ids = series_named(table.frame, schema.id_column) if schema.id_column else None
+    ids = series_named(pool.frame, schema.id_column) if schema.id_column else None
     only_derived_from = schema.derivation_dates
     no_values = np.empty((len(labels), 0))
-    book = Rows(no_values, labels, table.positions, weights, dates, groups, protected, present_score, ids)
+    book = Rows(no_values, labels, pool.positions, weights, dates, groups, protected, present_score, ids)
+    places = split.training, split.test
+    sides, follow_up = [replace(book.take(rows), values=own) for rows, own in zip(places, values, strict=True)], None
+    if outcomes.ages:
+        follow_up, sides = with_follow_up(recipe, schema, outcomes.ages, list(zip(sides, places, strict=True)))
+        check_classes(recipe, [rows.labels for rows in sides], _LATER_EXPORT)
     dataset = Dataset(
         recipe=recipe,
         schema=schema,
         factors=tuple(name for name in schema.columns if name not in only_derived_from),
-        training=replace(book.take(split.training), values=values[0]),
-        test=replace(book.take(split.test), values=values[1]),
+        training=sides[0],
+        test=sides[1],
         provenance=Provenance(
-            file=file,
-            sha256=table.fingerprint,
-            rows=len(labels) + len(table.ragged_lines),
+            file=abridged([it.file for it in files]),
+            sha256=pool.fingerprint,
+            rows=sum(it.rows for it in files),
             split=split.description,
-            set_aside={reason: rows for reason, rows in (set_aside | split.set_aside).items() if rows},
-            excluded=_excluded(recipe, table.frame.columns),
-            notes=(*table.notes, *notes),
+            set_aside={reason: rows for reason, rows in (outcomes.set_aside | split.set_aside).items() if rows},
+            excluded=_excluded(recipe, pool.first.frame.columns),
+            notes=(*(note for book in pool.books for note in book.table.notes), *notes, *outcomes.notes),
+            pooled=files if len(files) > 1 else (),
+            selections=tuple(dict.fromkeys(text for book in pool.books for text in book.selections)),
         ),
+        follow_up=follow_up,
     )
     # Left in, a field that the book began to record after the split would flag or ignore every real value.
     empty = [name for name, column in schema.columns.items() if np.isnan(values[0][:, column]).all()]
@@ -101,20 +101,21 @@ def _assemble(recipe: Recipe, table: Table, file: str, progress: Progress) -> Da
 
 
 def _read_fields(
-    recipe: Recipe, table: Table, split: RowSplit, usable: Mask, progress: Progress
+    recipe: Recipe, pool: Pool, split: RowSplit, usable: Mask, progress: Progress
 ) -> tuple[Schema, list[Floats], dict[str, Floats]]:
     """Return the schema, the training and test values matrices, and each protected field's cells for the whole book."""
     scored = {name: position for position, name in enumerate(recipe.scored)}
     names = [name for name, column in recipe.columns.items() if name in scored or column.role == "protected"]
     matrices = [np.empty((len(rows), len(scored))) for rows in (split.training, split.test)]
     in_training = pl.repeat(False, len(usable), eager=True).scatter(split.training, True)
-    fields, protected = [], {}
+    fields, protected, notation = [], {}, pool.first.notation
     for done, name in enumerate(names):
         progress("Reading the columns", done, len(names))
-        series = series_named(table.frame, name)
-        known = series.filter(in_training if name in scored else pl.Series(usable))
-        field = _field(name, recipe.columns[name], known, table.notation, name in scored)
-        cells = read_cells(series, field, table.notation, usable)
+        # A unit is told in one notation, which is the first book's.
+        series = series_named(pool.frame if recipe.columns[name].kind == "category" else pool.first.frame, name)
+        known = series.filter((in_training if name in scored else pl.Series(usable))[: len(series)])
+        field = _field(name, recipe.columns[name], known, notation, name in scored)
+        cells = _cells(pool, field, usable)
         if field.scored:
             for matrix, rows in zip(matrices, (split.training, split.test), strict=True):
                 matrix[:, scored[name]] = cells[rows]
@@ -139,7 +140,7 @@ def _read_fields(
         )
         for name, it in recipe.derived.items()
     ]
-    schema = Schema(fields=fields, derived=derived, id_column=recipe.column_for("id"), notation=table.notation)
+    schema = Schema(fields=fields, derived=derived, id_column=recipe.column_for("id"), notation=notation)
     schema, training = measure_schema(schema, matrices[0])
     return schema, [training, Deriver(schema).complete(matrices[1])], protected
 
@@ -166,30 +167,37 @@ def _field(name: str, column: Column, known: pl.Series, notation: Notation, scor
     )
 
 
-def _cells_with_role(recipe: Recipe, table: Table, role: Role, usable: Mask) -> Floats | None:
-    if (name := recipe.column_for(role)) is None:
+def _cells(pool: Pool, field: Field, usable: Mask) -> Floats:
+    return pool.cells(
+        field.name, lambda series, table, needed: read_cells(series, field, table.notation, needed), usable
+    )
+
+
+def _weights(recipe: Recipe, pool: Pool, usable: Mask) -> Floats | None:
+    if (name := recipe.column_for("weight")) is None:
         return None
-    series = series_named(table.frame, name)
-    return read_cells(series, _field(name, recipe.columns[name], series, table.notation), table.notation, usable)
+
+    def read(series: pl.Series, table: Table, needed: Mask) -> Floats:
+        weights = read_cells(series, _field(name, recipe.columns[name], series, table.notation), table.notation, needed)
+        if len(rows := np.flatnonzero(needed & ~(weights >= 0))):
+            raise BadCells(rows.tolist(), f"{name} is a weight, so it must be a number of 0 or more")
+        return weights
+
+    return pool.cells(name, read, usable)
 
 
-def _weights(recipe: Recipe, table: Table, usable: Mask) -> Floats | None:
-    weights = _cells_with_role(recipe, table, "weight", usable)
-    if weights is not None and len(rows := np.flatnonzero(usable & ~(weights >= 0))):
-        raise BadCells(rows.tolist(), f"{recipe.column_for('weight')} is a weight, so it must be a number of 0 or more")
-    return weights
-
-
-def _present_score(recipe: Recipe, table: Table, usable: Mask) -> Floats | None:
+def _present_score(recipe: Recipe, pool: Pool, usable: Mask) -> Floats | None:
     if (present := recipe.present_score) is None:
         return None
-    name = recipe.as_listed(present.column)
-    scores = read_amounts(series_named(table.frame, name), recipe.columns.get(name), table.notation, usable)
+    column = recipe.columns.get(name := recipe.as_listed(present.column))
+    scores = pool.cells(
+        name, lambda series, table, needed: read_amounts(series, column, table.notation, needed), usable
+    )
     return scores if present.higher_is == "riskier" else -scores
 
 
 def find_groups(recipe: Recipe, frame: pl.DataFrame, usable: Mask) -> tuple[Integers | None, list[str]]:
-    used, id_column = set(_used_columns(recipe)), recipe.column_for("id")
+    used, id_column = set(used_columns(recipe)), recipe.column_for("id")
     # Row numbers and links differ between copies too, whatever the recipe calls them.
     compared = [
         series.name

@@ -44,16 +44,21 @@ def split_rows(recipe: Recipe, labels: Integers, groups: Integers | None, dates:
         )
     if groups is not None:
         remedy += " Rows with one id or borrower stay together, so check those columns too."
-    sides = ("training", split.training), ("test", split.test)
-    for (side, rows), fewest, fewest_of_any in zip(sides, _FEWEST_OF_WORST, _FEWEST_OF_ANY, strict=True):
-        counts = np.bincount(labels[rows], minlength=len(recipe.target.classes))
+    check_classes(recipe, [labels[split.training], labels[split.test]], remedy)
+    return split
+
+
+def check_classes(recipe: Recipe, labels: list[Integers], remedy: str) -> None:
+    """Refuse training and test rows that have too few of a class."""
+    sides = zip(("training", "test"), labels, _FEWEST_OF_WORST, _FEWEST_OF_ANY, strict=True)
+    for side, own, fewest, fewest_of_any in sides:
+        counts = np.bincount(own, minlength=len(recipe.target.classes))
         if min(counts[-1], counts[:-1].sum()) < fewest or counts.min() < fewest_of_any:
             found = ", ".join(f"{count:,} {name}" for count, name in zip(counts, recipe.target.classes, strict=True))
             raise BadRecipe(
                 f"The {side} rows would be {found}, which is too few of one class. There must be {fewest} that are "
                 f"{recipe.target.classes[-1]} and {fewest} that are not, and {fewest_of_any} of every class. {remedy}"
             )
-    return split
 
 
 def assign_folds(dataset: Dataset) -> Integers:

@@ -15,17 +15,18 @@ from tierline.files.documents import read_toml_text
 from tierline.files.output import replacing
 from tierline.inputs.date_formats import DateFormat
 from tierline.inputs.names import find_column, position_name
-from tierline.runtime.arrays import Integers
+from tierline.inputs.outcomes import SELECTION_COLUMN
+from tierline.runtime.arrays import Floats, Integers
 from tierline.runtime.progress import Progress, silent
 from tierline.tables.options import Reading
 from tierline.tables.reader import Table, read_table
 from tierline_training.datasets.cells import BadCells, series_named
 from tierline_training.datasets.kinds import find_missing_words
 from tierline_training.datasets.labels import NOT_KNOWN, label_rows
-from tierline_training.datasets.leakage import screen, unusually_strong
+from tierline_training.datasets.leakage import screen, screen_open_book, unusually_strong
 from tierline_training.datasets.leakage.measures import ScreenedColumn
 from tierline_training.datasets.loading import find_groups
-from tierline_training.datasets.splitting import first_copy, split_rows
+from tierline_training.datasets.splitting import first_copy
 from tierline_training.drafting.borrower import find_borrower
 from tierline_training.drafting.columns import ColumnDraft, draft_column
 from tierline_training.drafting.dates import (
@@ -37,24 +38,24 @@ from tierline_training.drafting.dates import (
 )
 from tierline_training.drafting.exclusions import exclude_by_name
 from tierline_training.drafting.factors import FactorDraft, draft_factors, word_reasons
+from tierline_training.drafting.pooling import exclude_unshared
 from tierline_training.drafting.proxies import exclude_proxies
 from tierline_training.drafting.ratios import draft_ratios
+from tierline_training.drafting.split import AT_RANDOM, choose_split, drafting_rows
 from tierline_training.drafting.target import TargetDraft, TargetValues, draft_target
 from tierline_training.drafting.text import RecipeDraft, is_unedited, recipe_text, section_of
+from tierline_training.drafting.timing import TimingDraft, TimingOptions, draft_timing, free_falling_term
 from tierline_training.recipes.columns import LEAK_REASON, Target
-from tierline_training.recipes.document import BadRecipe, Recipe, RecipeFile
+from tierline_training.recipes.document import BadRecipe, RecipeFile
 from tierline_training.vocabulary.patterns import suggests
 from tierline_training.vocabulary.roles import excluded_by_name
 
 _LONGEST_NAME = 300
-_TOO_MANY_OPEN = 0.2
 _LISTED = {
     "protected": "Protected, not scored",
     "lender": "Excluded as set by your own decision",
     "suspect": "Excluded as leakage suspects",
 }
-_AT_RANDOM = ("random", "There is no date of origination, so a fifth of each class is held out.")
-_BY_TIME = ("time", "The latest fifth of the loans is held out, as the model will meet later applicants.")
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class InitOptions:
     reading: Reading = Reading()  # noqa: RUF009 (a Document is frozen)
     date_format: DateFormat | None = None
     set_aside_ragged: bool = False
+    timing: TimingOptions = TimingOptions()  # noqa: RUF009 (it is frozen)
+    pool: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class InitResult:
 
 def write_recipe(options: InitOptions, output: Path, *, force: bool = False, progress: Progress = silent) -> InitResult:
     if output.exists():
-        if options.book.exists() and output.samefile(options.book):
+        if any(book.exists() and output.samefile(book) for book in (options.book, *options.pool)):
             raise BadRecipe(f"{output} is the book itself. Choose another path for the recipe.")
         if not force and output.stat().st_size and not is_unedited(read_toml_text(output, BadRecipe)):
             raise BadRecipe(f"{output} holds work that init did not write. Choose another path, or add --force.")
@@ -92,7 +95,7 @@ def write_recipe(options: InitOptions, output: Path, *, force: bool = False, pro
 
 def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent) -> InitResult:
     """Draft the recipe. Its path to the book is relative to `folder`, where it will be saved."""
-    named = [name for name in (options.target, options.date) if name]
+    named = [name for name in (options.target, options.date, *options.timing.closed, options.timing.term) if name]
     table = read_table(
         options.book, options.reading, expected=named, set_aside_ragged=options.set_aside_ragged, progress=progress
     )
@@ -114,8 +117,15 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
     find_borrower(columns, table.frame)
     protect_birth_dates(columns)
     origination = next((column for column in columns if column.role == "date"), None) or find_origination(columns)
+    said = replace(
+        options.timing,
+        closed=tuple(_header(table, name) for name in options.timing.closed),
+        term=options.timing.term and _header(table, options.timing.term),
+    )
+    pooled = exclude_unshared(columns, target, options.pool, progress)
+    timing = draft_timing(columns, labels, origination, said, pooled)
     progress("Screening for leakage")
-    _exclude_suspects(columns, labels, origination)
+    _exclude_suspects(columns, timing, origination)
     exclude_later_day_counts(columns, origination)
     exclude_by_name(columns)
     exclude_proxies(columns, origination)
@@ -124,7 +134,7 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
         reasons = " ".join(f"{column.name}: {column.why}" for column in columns[:10])
         raise BadRecipe(f"No column of {options.book} is left to score. {reasons}")
 
-    warnings = [*target.warnings, *(column.problem for column in columns if column.problem)]
+    warnings = [*target.warnings, *timing.warnings, *(column.problem for column in columns if column.problem)]
     warnings += [f"{it.name}: {it.why}" for it in columns if "CHECK" in it.why and it.role != "excluded"]
     remarks = [
         f"The book has {table.frame.height + len(table.ragged_lines):,} rows and {table.frame.width:,} columns.",
@@ -133,42 +143,28 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
     remarks += _copies(table.frame, target.column, columns)
     name = options.name or re.sub(r"[^A-Za-z0-9_-]+", "-", options.book.name.split(".")[0]).strip("-_")[:64] or "model"
     book = _book_settings(options, table, folder)
-    choices = RecipeDraft(name, book, target, columns, _BY_TIME if origination else _AT_RANDOM, remarks)
+    pool = [_relative(path, folder) for path in options.pool]
+    choices = RecipeDraft(name, book, target, columns, AT_RANDOM, remarks, timing.settings, pool)
     draft = _parse(choices, folder)
-    groups = find_groups(draft.recipe, table.frame, labels != NOT_KNOWN)[0]
-    if origination and (obstacle := _check_time_split(draft, labels, groups, origination, warnings)):
-        choices = replace(choices, split=("random", obstacle))
-        draft = _parse(choices, folder)
-        warnings.append(f"The split is at random. {obstacle}")
-    if not draft.recipe.out_of_time:
-        warnings += _check_random_split(draft, labels, groups)
+    groups = find_groups(draft.recipe, table.frame, timing.labels != NOT_KNOWN)[0]
+    split = choose_split(draft.recipe, timing, groups, origination)
+    choices = replace(choices, split=(split.by, split.why))
+    draft = _parse(choices, folder)
     progress("Drafting directions, ratios and reasons")
-    rows = training_rows(draft.recipe, columns, labels, groups)
-    choices = replace(choices, factors=_draft_factors(columns, durations, rows, labels, table.frame.columns))
-    return InitResult(_parse(choices, folder), _summarise(choices, labels), warnings)
-
-
-def training_rows(
-    recipe: Recipe, columns: Sequence[ColumnDraft], labels: Integers, groups: Integers | None
-) -> Integers:
-    """Return the rows that `train` will fit this recipe on, or none if it will refuse to split the book."""
-    cells = {column.role: column.cells for column in columns}
-    kept = np.flatnonzero((labels != NOT_KNOWN) & (cells.get("weight", 1) > 0))
-    dates = cells["date"][kept] if "date" in cells else None
-    try:
-        return kept[split_rows(recipe, labels[kept], None if groups is None else groups[kept], dates).training]
-    except BadRecipe:
-        return kept[:0]
+    rows, risks = drafting_rows(draft, columns, timing, groups)
+    choices = replace(choices, factors=_draft_factors(columns, durations, rows, risks, table.frame.columns))
+    if draft.recipe.has_hazards:
+        free_falling_term(choices.factors, draft.recipe.term_column)
+    return InitResult(_parse(choices, folder), _summarise(choices, labels, timing), warnings + split.warnings)
 
 
 def _draft_factors(
     columns: Sequence[ColumnDraft],
     durations: dict[str, tuple[str, str]],
     rows: Integers,
-    labels: Integers,
+    risks: Floats,
     headers: Sequence[str],
 ) -> list[FactorDraft]:
-    risks = labels[rows].astype(np.float64)
     factors = draft_factors(columns, durations, rows, risks)
     factors += draft_ratios(factors, risks, [*headers, *durations])
     word_reasons(factors)
@@ -200,7 +196,12 @@ def _draft_columns(
     columns = []
     for done, series in enumerate(table.frame):
         progress("Looking at the columns", done, table.frame.width)
-        if series.name == target.column or len(series.name) > _LONGEST_NAME or "\0" in series.name:
+        if (
+            series.name == target.column
+            or len(series.name) > _LONGEST_NAME
+            or "\0" in series.name
+            or series.name == SELECTION_COLUMN
+        ):
             continue
         columns.append(column := draft_column(series, table, "date" if series.name == date else None, date_format))
         if series.name == date:
@@ -223,16 +224,22 @@ def _draft_columns(
     return columns
 
 
-def _exclude_suspects(columns: Sequence[ColumnDraft], labels: Integers, origination: ColumnDraft | None) -> None:
-    known = slice(None) if (labels != NOT_KNOWN).all() else labels != NOT_KNOWN
-    features = {column.name: column for column in columns if column.role == "feature"}
+def _exclude_suspects(columns: Sequence[ColumnDraft], timing: TimingDraft, origination: ColumnDraft | None) -> None:
+    known = slice(None) if (timing.labels != NOT_KNOWN).all() else timing.labels != NOT_KNOWN
+    labels, term = timing.labels[known], timing.settings.get("term", [None])[0]
+    features = {column.name: column for column in columns if column.role == "feature" and column.name != term}
     screened = [ScreenedColumn(name, it.kind or "category", it.cells[known]) for name, it in features.items()]
     excluded = [it for it in columns if it.role == "excluded" and it.kind == "number" and len(it.cells)]
     unscored = [ScreenedColumn(it.name, "number", it.cells[known]) for it in excluded]
-    for suspect in screen(screened, labels[known], origination.cells[known] if origination else None, unscored):
+    unscored += [ScreenedColumn(it.name, "number", it.cells[known]) for it in columns if it.name == term]
+    if origination and timing.terms is not None:
+        suspects = screen_open_book(screened, labels, origination.cells[known], timing.terms[known], unscored)
+    else:
+        suspects = screen(screened, labels, origination.cells[known] if origination else None, unscored)
+    for suspect in suspects:
         features[suspect.column].set_role("excluded", LEAK_REASON + suspect.finding).problem = None
     kept = [column for column in screened if features[column.name].role == "feature"]
-    for name, area in unusually_strong(kept, labels[known]).items():
+    for name, area in unusually_strong(kept, labels.clip(0)).items():
         features[name].why += f" CHECK: its AUC alone is {area:.2f}, which is rare for what is known at application."
 
 
@@ -242,11 +249,15 @@ def _copies(frame: pl.DataFrame, target: str, columns: Sequence[ColumnDraft]) ->
     return [f"{n_copies:,} rows repeat another row, apart from ids; no split will part them."] if n_copies else []
 
 
-def _book_settings(options: InitOptions, table: Table, folder: Path) -> dict[str, tuple[Any, str]]:
-    book, folder = options.book.absolute(), folder.resolve()
+def _relative(book: Path, folder: Path) -> str:
+    book, folder = book.absolute(), folder.resolve()
     near = len(Path(os.path.commonpath([book, folder])).parts) > 1 if book.anchor == folder.anchor else False
     path = Path(os.path.relpath(book.parent.resolve() / book.name, folder)) if near else book
-    settings: dict[str, tuple[Any, str]] = {"path": (os.fsencode(path.as_posix()).decode(errors="replace"), "")}
+    return os.fsencode(path.as_posix()).decode(errors="replace")
+
+
+def _book_settings(options: InitOptions, table: Table, folder: Path) -> dict[str, tuple[Any, str]]:
+    settings: dict[str, tuple[Any, str]] = {"path": (_relative(options.book, folder), "")}
     if table.findings.sheet:
         settings["sheet"] = (table.findings.sheet, "The sheet that holds the target.")
     if table.findings.headerless:
@@ -263,40 +274,11 @@ def _book_settings(options: InitOptions, table: Table, folder: Path) -> dict[str
     return settings | {key: (value, "As you said.") for key, value in given.items()}
 
 
-def _check_random_split(draft: RecipeFile, labels: Integers, groups: Integers | None) -> list[str]:
-    known = labels != NOT_KNOWN
-    try:
-        split_rows(draft.recipe, labels[known], None if groups is None else groups[known], None)
-    except BadRecipe as refusal:
-        return [f"`tierline train` will refuse this recipe. {refusal}"]
-    return []
-
-
-def _check_time_split(
-    draft: RecipeFile, labels: Integers, groups: Integers | None, dates: ColumnDraft, warnings: list[str]
-) -> str | None:
-    """Return the reason why the book cannot be split by time, or None if it can."""
-    known = labels != NOT_KNOWN
-    obstacle = f"The loans' dates in {dates.name} would leave too few of one class on one side of a split by time."
-    try:
-        split = split_rows(draft.recipe, labels[known], None if groups is None else groups[known], dates.cells[known])
-    except BadRecipe:
-        return obstacle + " Later loans to earlier borrowers cannot be tested on." * bool(
-            draft.recipe.column_for("borrower")
-        )
-    still_open = 1 - known[dates.cells >= dates.cells[known][split.test].min()].mean()
-    if still_open > _TOO_MANY_OPEN:
-        warnings.append(
-            f"{still_open:.0%} of the latest loans have no outcome yet. Those that ended early are not typical, "
-            "so prefer a book of loans that have had time to mature."
-        )
-    return None
-
-
-def _summarise(choices: RecipeDraft, labels: Integers) -> list[str]:
+def _summarise(choices: RecipeDraft, labels: Integers, timing: TimingDraft) -> list[str]:
     counts = {name: sum(it.rows for it in values) for name, values in choices.target.lists.items()}
     counts["unknown"] = int((labels == NOT_KNOWN).sum())
     lines = [*choices.remarks, "Rows: " + ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)]
+    lines += [*timing.summary, *(f"Pooled with {path}" for path in choices.pool)]
     sections: dict[str, list[str]] = {}
     for column in choices.columns:
         sections.setdefault(section_of(column), []).append(column.name)

@@ -25,6 +25,7 @@ class TargetValues:
     good: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     tiers: tuple[tuple[str, ...], ...] = ()
+    open: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def draft_target(series: pl.Series, target_values: TargetValues, notation: Notat
     named = [
         *target_values.bad,
         *target_values.good,
+        *target_values.open,
         *target_values.unknown,
         *(value for tier in target_values.tiers for value in tier),
     ]
@@ -59,7 +61,7 @@ def draft_target(series: pl.Series, target_values: TargetValues, notation: Notat
     n_empty = int(np.isnan(cells).sum())
     if n_empty and "" in target_values.good:
         rows[""] = n_empty
-    classes = {"bad": target_values.bad, "good": target_values.good}
+    classes = {"bad": target_values.bad, "good": target_values.good, "open": target_values.open}
     if target_values.tiers:
         classes = dict(zip(TIERS, target_values.tiers, strict=True))
     given = _place_given(series.name, rows, {**classes, "unknown": target_values.unknown})
@@ -82,7 +84,7 @@ def draft_target(series: pl.Series, target_values: TargetValues, notation: Notat
         elif value not in given and (name == "bad" or (value in undecided and len(rows) > 2)):
             draft.warnings.append(f"Counted {count:,} rows whose {series.name} is {value!r} as {name}: {why}.")
         draft.lists[name].append(ClassedValue(value, count, why or "CHECK: set aside, since its class was not given"))
-    if not target_values.tiers and not draft.lists["good"]:
+    if not target_values.tiers and not (draft.lists["good"] or draft.lists["open"]):
         raise BadRecipe(
             f"No value of {series.name} clearly means a good loan, and open loans are not good loans. "
             f"Name one with --good. Its values are {_listed(rows)}."
@@ -114,8 +116,10 @@ def _guess(value: str, target_values: TargetValues) -> tuple[str, str | None]:
     if suggests(words, "bad_outcome"):
         negated = re.fullmatch(rf"{_NEGATED}({pattern('bad_outcome').pattern})", words)
         return ("good", "it reads as the opposite of bad") if negated else ("unknown", None)
+    if suggests(words, "no_outcome") or re.search(rf"{_NEGATED}({pattern('open_outcome').pattern})", words):
+        return "unknown", "it tells of no outcome" if suggests(words, "no_outcome") else None
     if suggests(words, "open_outcome"):
-        return "unknown", "the outcome is not known yet"
+        return "open", "the loan is still running"
     negative = value.strip().startswith("-")
     if (
         (match := pattern("good_outcome").search(words))

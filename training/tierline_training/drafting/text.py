@@ -38,6 +38,9 @@ class RecipeDraft:
     columns: Sequence[ColumnDraft]
     split: tuple[str, str]
     remarks: Sequence[str]
+    timing: dict[str, tuple[Any, str]]
+    pool: Sequence[str]
+    """The paths of further books."""
     factors: Sequence[FactorDraft] = ()
 
 
@@ -63,13 +66,17 @@ def _lines(choices: RecipeDraft) -> Iterator[str]:
     yield "# Drafted by `tierline init`. Every choice is a guess from the book: read it before `tierline train`."
     yield from (f"# {_one_line(remark)}" for remark in choices.remarks)
     yield f"\nformat = {RECIPE_FORMAT}\nname = {_value(choices.name)}\n\n[book]"
-    yield from (_commented(f"{key} = {_value(value)}", why) for key, (value, why) in choices.book.items())
+    yield from _settings(choices.book)
+    yield from (f"\n[[pool]]\npath = {_value(path)}" for path in choices.pool)
     yield f"\n[target]\ncolumn = {_value(choices.target.column)}"
     for name, values in choices.target.lists.items():
         if values:
             yield f"{name} = ["
             yield from (_commented(f"    {_value(it.value)},", f"{it.rows:,} rows; {it.why}") for it in values)
             yield "]"
+    if choices.timing:
+        yield "\n[timing]"
+        yield from _settings(choices.timing)
     yield "\n[columns]"
     for section, heading in _SECTIONS.items():
         if members := [column for column in choices.columns if section_of(column) == section]:
@@ -87,6 +94,10 @@ def _lines(choices: RecipeDraft) -> Iterator[str]:
     yield "\n[learner]"
     yield _commented('name = "auto"', "Picks among exactly explainable models, on the training rows only.")
     yield from _reasons(choices.factors)
+
+
+def _settings(settings: dict[str, tuple[Any, str]]) -> Iterator[str]:
+    return (_commented(f"{key} = {_value(value)}", why) for key, (value, why) in settings.items())
 
 
 def _reasons(factors: Sequence[FactorDraft]) -> Iterator[str]:

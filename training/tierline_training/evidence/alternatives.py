@@ -119,7 +119,8 @@ class AlternativeEvaluator:
         return ratios
 
     def auc(self, scores: Floats) -> float:
-        return auc(self.rows.bad, scores, self.rows.weights)
+        judged = self.rows.judged
+        return auc(judged.bad, scores[self.rows.judged_rows], judged.weights)
 
     def proposal(self, change: RecipeChange) -> Alternative:
         recipe = change.applied(self.recipe_file).text
@@ -127,9 +128,10 @@ class AlternativeEvaluator:
 
     def alternative(self, change: RecipeChange, scores: Floats) -> Alternative:
         """Measure a retrained recipe by its out-of-fold scores."""
-        rows, gain = self.rows, None
+        at, gain = self.rows.judged_rows, None
+        rows = self.rows.take(at)
         if change != RecipeChange():
-            gain = estimate_auc_gain(rows.bad, scores, rows.pds, rows.weights, borrowers=rows.borrowers)
+            gain = estimate_auc_gain(rows.bad, scores[at], rows.pds, rows.weights, borrowers=rows.borrowers)
         figures = {"auc": self.auc(scores), "auc_change": gain, "ratios": self.ratios(scores)}
         return self.proposal(change).model_copy(update=figures)
 
@@ -191,7 +193,9 @@ def propose_alternatives(
         for proxy in each.proxies
         if proxy.gap > 0 and (each.field == worst.name or (proxy.suspect and each.field in clear))
     ]
-    pool = list(dict.fromkeys(proxies))[: _MOST_FACTORS // 2]
+    # The PD is over the term, so a hazard model cannot do without it.
+    needed = dataset.recipe.term_column
+    pool = [name for name in dict.fromkeys(proxies) if name != needed][: _MOST_FACTORS // 2]
     changes = []
     if pool:
         important = [effect.factor for effect in effects[:_MOST_FACTORS]]

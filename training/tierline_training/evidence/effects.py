@@ -33,7 +33,7 @@ class ContributionSample:
         size = np.clip(_BUDGET_MICROSECONDS / predictor.compiled.explaining_cost, _FEWEST_EXPLAINED, _MOST_EXPLAINED)
         rows = np.sort(np.random.default_rng(0).permutation(len(values))[: int(size)])
         direction = len(predictor.directions) - 1
-        contributions = predictor.contributions(predictor.plan.apply(values[rows]), direction)
+        contributions = predictor.contributions(values[rows], predictor.plan.apply(values[rows]), direction)
         return cls(rows, contributions - bundle.baseline.mean[direction])
 
 
@@ -41,7 +41,7 @@ def measure_effects(
     dataset: Dataset, bundle: Bundle, training: Predictions, explained: ContributionSample
 ) -> tuple[Effect, ...]:
     effects = []
-    weights = training.row_weights
+    weights, judged = training.row_weights, training.judged_rows
     for column, (factor, bins) in enumerate(zip(bundle.schema.factors, bundle.profile.factors, strict=True)):
         if factor.name not in dataset.factors:
             continue
@@ -49,7 +49,7 @@ def measure_effects(
         contributions = explained.contributions[:, column]
         size = len(bins.counts)
         shares = np.bincount(positions, weights, size) / weights.sum()
-        bad_rates = _means(positions, training.bad, weights, size, FEWEST_ROWS)
+        bad_rates = _means(positions[judged], training.bad[judged], weights[judged], size, FEWEST_ROWS)
         means = _means(positions[explained.rows], contributions, weights[explained.rows], size, _FEWEST_IN_A_BIN)
         effects.append(
             Effect(

@@ -1,11 +1,10 @@
 """Gather every measurement of a trained bundle into the evidence that it will carry."""
 
-from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
 
-from tierline.bundle.at_policy import predicted_classes
+from tierline.bundle.at_policy import judged_classes
 from tierline.bundle.contents import Bundle
 from tierline.bundle.evidence import Evidence, Part, TrainingData
 from tierline.bundle.fairness_evidence import Fairness
@@ -17,11 +16,13 @@ from tierline.stats.cutoffs import CutoffTable, approved
 from tierline.stats.metrics import measure
 from tierline.stats.prediction_counts import PredictionCounts
 from tierline.stats.predictions import Predictions
+from tierline.stats.survival import NEVER
 from tierline_training.datasets.dataset import Dataset, Rows
 from tierline_training.evidence import performance
 from tierline_training.evidence.alternatives import propose_alternatives
 from tierline_training.evidence.effects import ContributionSample, measure_effects
 from tierline_training.evidence.fairness import ProxyScreen, measure_fairness
+from tierline_training.evidence.timing import measure_timing
 
 # With fewer test rows than this, most groups would be "too few".
 ENOUGH_TEST_ROWS_FOR_GROUPS = 5000
@@ -47,23 +48,32 @@ def gather_evidence(
     """
     policy = parse_policy(bundle.policy)
     cutoffs = policy.cutoffs
-    training = performance.predictions_of(dataset, dataset.training, out_of_fold)
-    test = performance.predictions_of(dataset, dataset.test, test_probabilities)
+    training = performance.predictions_of(dataset, bundle, dataset.training, out_of_fold)
+    test = performance.predictions_of(dataset, bundle, dataset.test, test_probabilities)
     progress("Measuring the test rows")
-    rivals = [performance.compare_challenger(test, *challenger, cutoffs)] if challenger else []
+    rivals = []
+    if challenger:
+        rival = performance.predictions_of(dataset, bundle, dataset.test, challenger.test_probabilities)
+        rivals.append(performance.compare_challenger(test, challenger.name, rival, cutoffs))
     if (present := dataset.recipe.present_score) and dataset.test.present_score is not None:
         rivals.append(performance.compare_present_score(test, present.column, dataset.test.present_score))
-    predicted = predicted_classes(out_of_fold, cutoffs)
+    judged, outcomes, timing = training.judged, training.labels.astype(np.float64), None
+    if model := bundle.predictor.hazard_model:
+        progress("Following the loans month by month")
+        outcomes, timing = measure_timing(dataset, model, out_of_fold, test_probabilities, cutoffs)
     found = {
         "data": _describe(dataset),
         "metrics": performance.measure_metrics(test, cutoffs),
-        "out_of_fold_metrics": measure(training.labels, out_of_fold, training.weights, predicted),
+        "out_of_fold_metrics": measure(
+            judged.labels, judged.probabilities, judged.weights, judged_classes(training, cutoffs)
+        ),
         "performance": performance.measure_performance(test, dataset.classes, cutoffs),
         "test_counts": PredictionCounts.measure(test),
         "rivals": tuple(rivals),
         "periods": performance.measure_periods(training, test, bundle.profile.risk),
         "risk_drift": performance.measure_drift(bundle.profile.risk, risk(test_probabilities)),
-        "cutoffs": CutoffTable.measure(training.labels, out_of_fold, training.weights),
+        "cutoffs": CutoffTable.measure(outcomes, out_of_fold, training.weights),
+        "timing": timing,
     }
     progress("Measuring each field's effect")
     explained = ContributionSample.measure(bundle, dataset.training.values)
@@ -80,7 +90,7 @@ def gather_evidence(
 def _fairness(
     bundle: Bundle, training: Predictions, test: Predictions, policy: Policy, screen: ProxyScreen
 ) -> tuple[Fairness, ...]:
-    if len(test) >= ENOUGH_TEST_ROWS_FOR_GROUPS:
+    if len(test.judged_rows) >= ENOUGH_TEST_ROWS_FOR_GROUPS:
         rows, basis = test, f"the {len(test):,} test rows"
     else:
         rows = training.followed_by(test)
@@ -95,7 +105,7 @@ def _fairness(
 def _describe(dataset: Dataset) -> TrainingData:
     sides = {"training": dataset.training, "test": dataset.test}
     return TrainingData(
-        **asdict(dataset.provenance),
+        **vars(dataset.provenance),
         training_rows=len(dataset.training),
         test_rows=len(dataset.test),
         weighted=dataset.training.weights is not None,
@@ -108,4 +118,5 @@ def _part(rows: Rows, n_classes: int) -> Part:
     if rows.dates is None or np.isnan(rows.dates).all():
         return Part(class_rows=class_rows)
     first, last = (str(np.datetime64(int(extreme(rows.dates)), "D")) for extreme in (np.nanmin, np.nanmax))
-    return Part(class_rows=class_rows, first_date=first, last_date=last)
+    open_rows = 0 if rows.ended is None else int((rows.ended == NEVER).sum())
+    return Part(class_rows=class_rows, open_rows=open_rows, first_date=first, last_date=last)

@@ -1,10 +1,9 @@
 """Measure how predictions rank and calibrate: overall, against other scores, and over time."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from tierline.bundle.at_policy import predicted_classes, tier_figures
+from tierline.bundle.at_policy import judged_classes, tier_figures
+from tierline.bundle.contents import Bundle
 from tierline.bundle.evidence import Comparator, Performance, Period
 from tierline.bundle.profile import Bins
 from tierline.inputs.schema import Field
@@ -19,18 +18,22 @@ from tierline.stats.groups import group_names, group_positions
 from tierline.stats.predictions import Predictions
 from tierline.stats.rates import FEWEST_ROWS
 from tierline_training.datasets.dataset import Dataset, Rows
+from tierline_training.evidence.periods import by_period
+from tierline_training.evidence.timing import FollowedLoans, judging_month
 
 MOST_GROUPS = 30
 MOST_PERIODS = 20
 FEWEST_OF_A_CLASS = 5
-_ROWS_PER_PERIOD = 100
 _RISK_BARS = 25
 
 
-def predictions_of(dataset: Dataset, rows: Rows, probabilities: Floats) -> Predictions:
+def predictions_of(dataset: Dataset, bundle: Bundle, rows: Rows, probabilities: Floats) -> Predictions:
     """Join the dataset's training or test rows with their out-of-sample probabilities."""
     groups = {field.name: _groups(field, rows, dataset.training) for field in dataset.schema.protected}
-    return Predictions(rows.labels, probabilities, rows.weights, rows.dates, groups, rows.groups)
+    labels, by_horizon = rows.labels, None
+    if model := bundle.predictor.hazard_model:
+        labels, by_horizon = FollowedLoans.of(model, rows, probabilities).at(judging_month(model, dataset.test))
+    return Predictions(labels, probabilities, rows.weights, rows.dates, groups, rows.groups, by_horizon)
 
 
 def _groups(field: Field, rows: Rows, training: Rows) -> Integers:
@@ -43,20 +46,20 @@ def _groups(field: Field, rows: Rows, training: Rows) -> Integers:
 
 
 def measure_metrics(rows: Predictions, cutoffs: Cutoffs) -> dict[str, Estimate]:
-    predicted = predicted_classes(rows.probabilities, cutoffs)
+    predicted, rows = judged_classes(rows, cutoffs), rows.judged
     return estimate_metrics(rows.labels, rows.probabilities, rows.weights, predicted, borrowers=rows.borrowers)
 
 
 def measure_performance(test: Predictions, classes: tuple[str, ...], cutoffs: Cutoffs) -> Performance:
-    risks = risk(test.probabilities)
+    judged, risks = test.judged, risk(test.probabilities)[test.judged_rows]
     top = max(float(np.quantile(risks, 0.995)), 1e-4)
     edges = np.linspace(0, top, _RISK_BARS + 1)
     spreads = {
-        name: np.histogram(np.minimum(risks, top), edges, weights=test.row_weights * (test.labels == label))[0]
+        name: np.histogram(np.minimum(risks, top), edges, weights=judged.row_weights * (judged.labels == label))[0]
         for label, name in enumerate(classes)
     }
     return Performance(
-        roc=roc_curve(test.bad, test.pds, test.weights),
+        roc=roc_curve(judged.bad, judged.pds, judged.weights),
         reliability={name: reliability_curve(test, label) for label, name in enumerate(classes) if name != "good"},
         risk_edges=edges.tolist(),
         risk_shares={name: (spread / spread.sum()).tolist() for name, spread in spreads.items() if spread.any()},
@@ -64,8 +67,9 @@ def measure_performance(test: Predictions, classes: tuple[str, ...], cutoffs: Cu
     )
 
 
-def compare_challenger(test: Predictions, name: str, probabilities: Floats, cutoffs: Cutoffs) -> Comparator:
-    metrics = measure_metrics(replace(test, probabilities=probabilities), cutoffs)
+def compare_challenger(test: Predictions, name: str, rival: Predictions, cutoffs: Cutoffs) -> Comparator:
+    metrics = measure_metrics(rival, cutoffs)
+    test, probabilities = test.judged, rival.judged.probabilities
     return Comparator(
         name=f"Challenger ({name})",
         rows=len(test),
@@ -77,6 +81,7 @@ def compare_challenger(test: Predictions, name: str, probabilities: Floats, cuto
 
 
 def compare_present_score(test: Predictions, column: str, scores: Floats) -> Comparator:
+    test, scores = test.judged, scores[test.judged_rows]
     known = np.flatnonzero(~np.isnan(scores))
     test, scores = test.take(known), scores[known]
     enough = len(known) >= FEWEST_ROWS
@@ -95,6 +100,7 @@ def _auc_gain(test: Predictions, rival: Floats) -> Estimate | None:
 
 def subset_auc(rows: Predictions) -> Estimate | None:
     """Estimate the AUC, or return None if there are too few rows, or too few of the rarest class that occurs."""
+    rows = rows.judged
     counts = np.bincount(rows.labels)
     if len(rows) < FEWEST_ROWS or counts[counts > 0].min() < FEWEST_OF_A_CLASS:
         return None
@@ -106,34 +112,23 @@ def measure_drift(bins: Bins, cells: Floats, comparisons: int = 1) -> Drift:
 
 
 def measure_periods(training: Predictions, test: Predictions, risk_bins: Bins) -> tuple[Period, ...]:
-    """Measure by month, quarter, half-year or year: the finest that gives a few periods of a useful size."""
+    """Measure the loans of each period of origination."""
     rows = training.followed_by(test)
     if rows.dates is None or np.isnan(rows.dates).all():
         return ()
     dated = np.flatnonzero(~np.isnan(rows.dates))
-    months = rows.dates[dated].astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    most = np.clip(len(dated) // _ROWS_PER_PERIOD, 2, MOST_PERIODS)
-    distinct = np.unique(months)
-    length = next((length for length in (1, 3, 6, 12, 60) if len(np.unique(distinct // length)) <= most), 1200)
-    starts = months // length * length
-    periods, every_start = [], np.unique(starts)
-    for start in every_start:
-        chosen = dated[starts == start]
+    periods, spans = [], by_period(rows.dates[dated], MOST_PERIODS)
+    for name, members in spans.items():
+        chosen = dated[members]
         period = rows.take(chosen)
         if band := calibration(period):
             periods.append(
                 Period(
-                    name=_period_name(int(start), length),
+                    name=name,
                     held_out=bool(chosen[0] >= len(training)),
                     calibration=band,
                     auc=subset_auc(period),
-                    drift=measure_drift(risk_bins, risk(period.probabilities), len(every_start)),
+                    drift=measure_drift(risk_bins, risk(period.probabilities), len(spans)),
                 )
             )
     return tuple(periods)
-
-
-def _period_name(start: int, length: int) -> str:
-    year, month = 1970 + start // 12, start % 12
-    names = {1: f"{year}-{month + 1:02}", 3: f"{year} Q{month // 3 + 1}", 6: f"{year} H{month // 6 + 1}", 12: f"{year}"}
-    return names.get(length, f"{year}–{year + length // 12 - 1}")

@@ -39,7 +39,7 @@ def prepare(dataset: Dataset, learner: Learner, rows: Rows | None = None) -> Pre
     features, labels = plan.apply(rows.values), rows.labels
     if recipe.preprocessing.smote:
         features, labels = oversample(features, labels, recipe.preprocessing.smote_neighbours, recipe.seed)
-    return Prepared(plan, Sample(features, labels, len(dataset.classes), info, rows.weights))
+    return Prepared(plan, Sample(features, labels, len(dataset.classes), info, rows.fitting_weights))
 
 
 def prepare_folds(dataset: Dataset, learner: Learner) -> Iterator[Fold]:
@@ -50,5 +50,5 @@ def prepare_folds(dataset: Dataset, learner: Learner) -> Iterator[Fold]:
         prepared = prepare(dataset, learner, dataset.training.take(np.flatnonzero(folds != fold)))
         rows = dataset.training.take(held_rows)
         features = prepared.plan.apply(rows.values)
-        held = replace(prepared.sample, features=features, labels=rows.labels, weights=rows.weights)
+        held = replace(prepared.sample, features=features, labels=rows.labels, weights=rows.fitting_weights)
         yield Fold(prepared.plan, prepared.sample, held, held_rows)

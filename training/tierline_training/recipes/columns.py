@@ -159,8 +159,10 @@ class Target(Document):
     low: tuple[Value, ...] = ()
     medium: tuple[Value, ...] = ()
     high: tuple[Value, ...] = ()
+    open: tuple[Value, ...] = ()
+    """Values of loans that are still running. [timing] says how they are learnt from."""
     unknown: tuple[Value, ...] = ()
-    """Values of loans whose outcome is not known yet. They are counted and set aside, as empty cells are."""
+    """Values of rows that say nothing of risk. They are counted and set aside, as empty cells are."""
     worst_of: tuple[Name, ...] = ()
     score: dict[Name, ScorePart] = pydantic.Field(default_factory=dict)
     bands: tuple[Number, Number] | None = None
@@ -183,7 +185,7 @@ class Target(Document):
     def _check(self) -> Self:
         if sum(map(bool, (self.column, self.worst_of, self.score))) != 1:
             raise ValueError("give exactly one of column, worst_of and score")
-        lists = {name: getattr(self, name) for name in ("bad", "good", "low", "medium", "high", "unknown")}
+        lists = {name: getattr(self, name) for name in ("bad", "good", "low", "medium", "high", "open", "unknown")}
         given = {name for name, values in lists.items() if values}
         if not self.column:
             if given:
@@ -193,7 +195,9 @@ class Target(Document):
             return self
         if self.bands is not None:
             raise ValueError('bands go with worst_of or score; for one column, write worst_of = ["its name"]')
-        if given - {"unknown"} not in ({"bad"}, {"bad", "good"}, {"low", "medium", "high"}):
+        if self.open and not self.bad:
+            raise ValueError("open loans go with bad and good ones; for tiers, list them as unknown")
+        if given - {"open", "unknown"} not in ({"bad"}, {"bad", "good"}, {"low", "medium", "high"}):
             raise ValueError("list the column's bad and good values, or its low, medium and high values")
         meanings: dict[str, str] = {}
         for name, values in lists.items():

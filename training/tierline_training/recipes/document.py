@@ -24,8 +24,10 @@ from tierline.tables.options import MAX_COLUMNS, Reading
 from tierline_training.recipes.columns import Column, Derivation, Role, Target
 from tierline_training.recipes.directions import resolve_directions
 from tierline_training.recipes.search import Search
+from tierline_training.recipes.timing import EndDates, Timing
 
 RECIPE_FORMAT = 1
+MAX_POOLED = 200
 
 Transform = Literal["none", "standard", "minmax", "boxcox", "log", "standard_all", "minmax_all"]
 """Of numbers only, unless the name ends in `_all`."""
@@ -41,6 +43,14 @@ class Book(Reading):
     """Relative to the recipe's folder."""
     set_aside_ragged: bool = False
     """Whether rows with too many or too few cells are counted and left out, in place of being an error."""
+
+
+class PooledBook(Book, EndDates):
+    """A further book, whose rows follow the first's. Its columns and values are the first's unless it says so."""
+
+    target: Target | None = None
+    names: dict[Name, Name] = pydantic.Field(default_factory=dict, max_length=MAX_COLUMNS)
+    """This book's name for each column that the recipe calls something else."""
 
 
 class Split(Document):
@@ -87,7 +97,9 @@ class Recipe(Document):
     name: str
     seed: Annotated[pydantic.StrictInt, pydantic.Field(ge=0, lt=2**31)] = 123
     book: Book
+    pool: tuple[PooledBook, ...] = pydantic.Field((), max_length=MAX_POOLED)
     target: Target
+    timing: Timing = Timing()
     columns: Annotated[dict[Name, Column], pydantic.Field(max_length=MAX_COLUMNS)]
     derived: dict[Name, Derivation] = pydantic.Field(default_factory=dict, max_length=MAX_COLUMNS)
     reasons: dict[Name, Wording] = pydantic.Field(default_factory=dict, max_length=2 * MAX_COLUMNS)
@@ -120,7 +132,16 @@ class Recipe(Document):
     @property
     def withheld(self) -> tuple[str, ...]:
         """The columns that are kept from the model because the target is made from them."""
-        return () if self.experiment.score_target_columns else tuple(map(self.as_listed, self.target.reads))
+        reads = () if self.experiment.score_target_columns else self.target.reads
+        return tuple(map(self.as_listed, (*reads, *self.timing.reads)))
+
+    @property
+    def has_hazards(self) -> bool:
+        return bool(self.timing.closed)
+
+    @property
+    def term_column(self) -> str | None:
+        return self.as_listed(self.timing.term) if isinstance(self.timing.term, str) else None
 
     @property
     def scored(self) -> tuple[str, ...]:
@@ -211,6 +232,29 @@ class Recipe(Document):
             raise ValueError("SMOTE's made-up rows have no weights; turn it off, or exclude the weight column")
         return self
 
+    @model_validator(mode="after")
+    def _check_timing(self) -> Self:
+        timing, term = self.timing, self.term_column
+        if any(it.target and it.target.kind != self.target.kind for it in self.pool):
+            raise ValueError("each book's target must be of the same kind: an outcome, or tiers")
+        if term and not (term in self.scored and self.columns[term].kind == "number"):
+            raise ValueError(f"the term, {term}, must be listed under [columns] as a feature of the type number")
+        if not self.has_hazards:
+            if timing.horizon or timing.lag is not None:
+                raise ValueError("a horizon or a lag under [timing] needs `closed`, the column of end dates")
+            return self
+        if self.target.kind != "outcome":
+            raise ValueError("[timing] goes with good and bad loans, and not with tiers")
+        if self.column_for("date") is None:
+            raise ValueError('[timing] needs the date on which each loan began; give that column role = "date"')
+        if not (timing.term or timing.horizon):
+            raise ValueError("under [timing], name the term, or for revolving credit give a horizon in months")
+        if term and self.monotone.get(term, 0) < 0:
+            raise ValueError(f"a longer term leaves more months to default in, so {term} cannot be decreasing")
+        if self.preprocessing.smote or self.experiment.smote_before_split or not self.learner.calibrate:
+            raise ValueError("monthly hazards are always calibrated, and take no SMOTE; remove those settings")
+        return self
+
 
 @dataclass(frozen=True)
 class RecipeFile:
@@ -228,8 +272,12 @@ class RecipeFile:
     def book(self) -> Path:
         return self.folder / self.recipe.book.path
 
+    @property
+    def books(self) -> list[Path]:
+        return [self.book, *(self.folder / it.path for it in self.recipe.pool)]
+
     def edited(self, changes: dict[str, Any]) -> Self:
-        """Change some values and keep the comments. Tables are merged, and None removes a key."""
+        """Change some values and keep the comments. Tables merge, a list's by position, and None removes a key."""
         document = tomlkit.parse(self.text)
         _merge(document, changes)
         return self.parse(tomlkit.dumps(document), self.folder)
@@ -247,12 +295,12 @@ class RecipeFile:
         return self.edited(changes)
 
 
-def _merge(table: Any, changes: dict[str, Any]) -> None:
+def _merge(table: Any, changes: dict[Any, Any]) -> None:
     for key, value in changes.items():
         if value is None:
             table.pop(key, None)
         elif isinstance(value, dict):
-            if key not in table:
+            if isinstance(key, str) and key not in table:
                 table[key] = {}
             _merge(table[key], value)
         else:

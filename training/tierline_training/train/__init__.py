@@ -63,9 +63,10 @@ def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | N
     fit = fit_model(dataset, learner, options)
 
     predictor, rows = fit.predictor, dataset.training
-    test_probabilities = predictor.probabilities(dataset.test.values)
-    out_of_fold = predictor.link.probabilities(fit.out_of_fold.outputs)
-    out_of_fold = expected_probabilities(predictor, rows, out_of_fold, test_probabilities)
+    unseen = predictor.linked(predictor.plan.apply(dataset.test.values))
+    expected = expected_probabilities(predictor, rows, predictor.link.probabilities(fit.out_of_fold.outputs), unseen)
+    test_probabilities = predictor.over_horizon(unseen, dataset.test.values)
+    out_of_fold = predictor.over_horizon(expected, rows.values)
     cutoffs = CutoffTable.measure(rows.labels, out_of_fold, rows.weights).draft()
     wording = {name: each for name, each in recipe.reasons.items() if name in dataset.schema.columns}
     progress("Measuring the average applicant")
@@ -123,7 +124,7 @@ def _challenger(dataset: Dataset, fit: ModelFit, evidence: Evidence) -> Challeng
     if fitted is None or fitted.out_of_fold is None:
         return None
     compiled, link = fitted.export()
-    predictor = Predictor(fit.predictor.plan, compiled, OutOfFold(fitted.out_of_fold, link).calibrated_link(dataset))
+    predictor = Predictor(fit.predictor.plan, compiled, *OutOfFold(fitted.out_of_fold, link).calibration(dataset))
     name = next(candidate.name for candidate in evidence.leaderboard if candidate.challenger)
     return Challenger(name, predictor.probabilities(dataset.test.values))
 

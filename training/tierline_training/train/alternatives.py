@@ -12,6 +12,7 @@ from tierline.bundle.contents import Bundle
 from tierline.bundle.fairness_evidence import Alternatives
 from tierline.files.output import replacing
 from tierline.inputs.schema import Field
+from tierline.prediction.hazards import HazardModel
 from tierline.runtime.arrays import Floats
 from tierline.runtime.progress import Progress, silent
 from tierline.stats.metrics import auc
@@ -39,7 +40,7 @@ def train_with_alternatives(recipe_file: RecipeFile, progress: Progress = silent
         return bundle
     changes = [RecipeChange(each.dropped) for each in proposed.tried[1:]] + list(_constraints(training))
     evaluator = AlternativeEvaluator.of(
-        bundle, predictions_of(training.dataset, training.dataset.training, training.out_of_fold), recipe_file
+        bundle, predictions_of(training.dataset, bundle, training.dataset.training, training.out_of_fold), recipe_file
     )
     tried = [evaluator.alternative(RecipeChange(), evaluator.rows.pds)]
     for done, change in enumerate(changes):
@@ -56,14 +57,17 @@ def train_with_alternatives(recipe_file: RecipeFile, progress: Progress = silent
 
 def write_recipes(alternatives: Alternatives, recipe_file: RecipeFile, folder: Path) -> list[Path]:
     """Write the recipes, numbered as in the report, each with a path to the book that works from `folder`."""
-    book = recipe_file.recipe.book.path
-    if not Path(book).is_absolute():
-        book = Path(os.path.relpath(recipe_file.book.resolve(), folder.resolve())).as_posix()
+    recipe = recipe_file.recipe
+    book, *pooled = (
+        it.path if Path(it.path).is_absolute() else Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+        for it, path in zip((recipe.book, *recipe.pool), recipe_file.books, strict=True)
+    )
+    changes = {"book": {"path": book}, "pool": {at: {"path": path} for at, path in enumerate(pooled)} or None}
     paths = []
     for order, alternative in enumerate(alternatives.tried[1:], 1):
         paths.append(folder / f"alternative-{order}.toml")
         with replacing(paths[-1]) as file:
-            file.write(RecipeFile.parse(alternative.recipe).edited({"book": {"path": book}}).text.encode())
+            file.write(RecipeFile.parse(alternative.recipe).edited(changes).text.encode())
     return paths
 
 
@@ -96,5 +100,9 @@ def _out_of_fold(training: Training, change: RecipeChange, recipe_file: RecipeFi
         found = OutOfFold(fitted.out_of_fold, predictor.link)
     else:
         found = cross_validate(dataset, learner, options)
-    link = found.calibrated_link(dataset) if dataset.recipe.learner.calibrate else found.link
-    return link.probabilities(found.outputs)[:, -1]
+    link, hazards = found.calibration(dataset)
+    linked = link.probabilities(found.outputs)
+    if hazards is None:
+        return linked[:, -1]
+    model = HazardModel(hazards, dataset.schema)
+    return model.pds(model.scores(linked), model.terms.months(dataset.training.values))

@@ -54,5 +54,5 @@ def measure_cost(dataset: Dataset, learner: Learner, fit: ModelFit, options: Fit
         unconstrained = fitted.probabilities(prepared.plan.apply(test.values))
         constrained = fit.fitted.probabilities(fit.predictor.plan.apply(test.values))
         method = "The learner was fitted again without them, with the same settings."
-    change = estimate_auc_gain(test.labels, constrained, unconstrained, test.weights, borrowers=test.groups)
+    change = estimate_auc_gain(test.labels, constrained, unconstrained, test.fitting_weights, borrowers=test.groups)
     return None if change is None else ConstraintCost(auc_change=change, method=method)

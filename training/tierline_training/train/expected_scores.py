@@ -21,10 +21,10 @@ def expected_probabilities(predictor: Predictor, rows: Rows, out_of_fold: Floats
     """Return the out-of-fold probabilities, or the final model's own in their order if those are more like `unseen`.
 
     `unseen` has the model's probabilities for rows that it was not fitted on. The order comes from the folds either
-    way, so no row's own outcome decides its place.
+    way, so no row's own outcome decides its place. All are as the link gives them.
     """
     sample = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
-    own = predictor.probabilities(rows.values[sample])
+    own = predictor.linked(predictor.plan.apply(rows.values[sample]))
     by_folds, by_model = Bins.measure(risk(out_of_fold)), Bins.measure(risk(own))
     alike = measure_drift(by_folds, risk(own)).psi < _NOTABLE_PSI
     if alike or measure_drift(by_folds, risk(unseen)).psi <= measure_drift(by_model, risk(unseen)).psi:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize, special
 
+from tierline.prediction.hazards import Hazards
 from tierline.prediction.link import Link
 from tierline.prediction.predictor import Predictor
 from tierline.runtime.arrays import Floats, Integers
@@ -14,6 +15,7 @@ from tierline_training.datasets.splitting import assign_folds
 from tierline_training.learners.interface import FitOptions, FittedModel, Learner
 from tierline_training.preparation.folds import prepare, prepare_folds
 from tierline_training.train.export_check import check_export
+from tierline_training.train.hazards import fit_hazards
 
 # A positive scale keeps the order of applicants and of their reasons, even for a model with no signal.
 _SCALE_RANGE = (1e-3, 100.0)
@@ -30,9 +32,14 @@ class OutOfFold:
     """Uncalibrated."""
 
     def calibrated_link(self, dataset: Dataset) -> Link:
-        by_split = self.link.kind == "cumulative" and dataset.recipe.is_constrained
+        by_split = self.link.kind == "cumulative" and dataset.recipe.is_constrained and not dataset.follow_up
         fit = calibrate_splits if by_split else calibrate
-        return fit(self.link, self.outputs, dataset.training.labels, dataset.training.weights)
+        return fit(self.link, self.outputs, dataset.training.labels, dataset.training.fitting_weights)
+
+    def calibration(self, dataset: Dataset) -> tuple[Link, Hazards | None]:
+        """Return what takes the outputs to the probabilities that the recipe asks for."""
+        link = self.calibrated_link(dataset) if dataset.recipe.learner.calibrate else self.link
+        return fit_hazards(dataset, link, self.outputs) if dataset.follow_up else (link, None)
 
 
 @dataclass(frozen=True)
@@ -70,9 +77,9 @@ def fit_model(dataset: Dataset, learner: Learner, options: FitOptions) -> ModelF
     if out_of_fold is None:
         assert fitted.out_of_fold is not None
         out_of_fold = OutOfFold(fitted.out_of_fold, predictor.link)
-    link = out_of_fold.calibrated_link(dataset) if dataset.recipe.learner.calibrate else predictor.link
+    link, hazards = out_of_fold.calibration(dataset)
     final = fitted.round_to_points(link, dataset.recipe.scale)
-    predictor = Predictor(predictor.plan, predictor.compiled if final is fitted else final.export()[0], link)
+    predictor = Predictor(predictor.plan, predictor.compiled if final is fitted else final.export()[0], link, hazards)
     options.progress("Checking the export")
     check_export(final, predictor, rows.values, rows.labels)
     return ModelFit(final, predictor, out_of_fold)

@@ -5,17 +5,21 @@ above what legitimate application data reaches, where one column seldom passes a
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tierline.bundle.evidence import Leak
 from tierline.inputs.schema import Field
 from tierline.runtime.arrays import Floats, Integers
+from tierline.stats.survival import NEVER
 from tierline_training.datasets.dataset import Dataset
+from tierline_training.datasets.labels import NOT_KNOWN, OPEN
 from tierline_training.datasets.leakage.amounts import Amounts
 from tierline_training.datasets.leakage.combined import check_groups, check_pairs, check_parts, check_remeasured
 from tierline_training.datasets.leakage.instalments import check_instalments, find_instalments
 from tierline_training.datasets.leakage.measures import BinaryTarget, ScreenedColumn, Suspect
+from tierline_training.datasets.leakage.open_loans import check_open
 from tierline_training.datasets.leakage.repayments import check_account
 from tierline_training.datasets.leakage.single import check_alone, check_cliff, check_date, has_post_decision_name
 from tierline_training.recipes.columns import LEAK_REASON, Column, Derivation
@@ -64,6 +68,23 @@ def screen(
         _from_names(columns, targets, found)
     # Last, since the lender's price is no sign that the book holds columns from later on.
     _add(found, check_instalments(instalments))
+    return [found[column.name] for column in columns if column.name in found]
+
+
+def screen_open_book(
+    columns: Sequence[ScreenedColumn],
+    labels: Integers,
+    dates: Floats,
+    terms: Integers,
+    unscored: Sequence[ScreenedColumn] = (),
+) -> list[Suspect]:
+    """Screen a book whose `labels` include `OPEN`: the closed loans as usual, and then the open against the repaid."""
+    # Revolving accounts seldom close well, so there the open ones stand for the good.
+    rows = np.flatnonzero(labels >= 0 if (labels == 0).sum() > (labels == 1).sum() / 2 else labels != NOT_KNOWN)
+    own, others = ([replace(it, cells=it.cells[rows]) for it in each] for each in (columns, unscored))
+    found = {it.column: it for it in screen(own, labels[rows].clip(0), dates[rows], others)}
+    _add(found, (check_date(column, dates) for column in columns))
+    _add(found, check_open(_others(columns, found), labels, dates, terms))
     return [found[column.name] for column in columns if column.name in found]
 
 
@@ -129,7 +150,11 @@ def find_suspects(dataset: Dataset) -> list[Suspect]:
         for column, factor in enumerate(dataset.schema.factors)
         if factor.name != date
     ]
-    return screen(columns, rows.labels, rows.dates)
+    if rows.ended is None or rows.dates is None or rows.terms is None:
+        return screen(columns, rows.labels, rows.dates)
+    term = [column for column in columns if column.name == dataset.recipe.term_column]
+    others = [column for column in columns if column.name != dataset.recipe.term_column]
+    return screen_open_book(others, np.where(rows.ended == NEVER, OPEN, rows.labels), rows.dates, rows.terms, term)
 
 
 def without_suspects(dataset: Dataset) -> tuple[Dataset, tuple[Leak, ...]]:

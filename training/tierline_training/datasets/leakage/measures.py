@@ -12,7 +12,18 @@ from tierline.stats.metrics import auc
 from tierline_training.datasets.cells import Mask
 
 Test = Literal[
-    "single", "missingness", "value", "date", "group", "remeasured", "part", "cliff", "name", "account", "instalment"
+    "single",
+    "missingness",
+    "value",
+    "date",
+    "group",
+    "remeasured",
+    "part",
+    "cliff",
+    "name",
+    "account",
+    "instalment",
+    "open",
 ]
 
 _ROWS_PER_CLASS = 8000

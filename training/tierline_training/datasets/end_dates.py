@@ -1,0 +1,124 @@
+"""Work out, from a book's dates, how long each loan has been on book and in which month it ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+from scipy import special
+from scipy.optimize import isotonic_regression
+
+from tierline.inputs.readers import EPOCH
+from tierline.prediction.hazards import MOST_LAG, MOST_MONTHS
+from tierline.runtime.arrays import Floats, Integers
+from tierline.stats.survival import MOST_UNRESOLVED, NEVER, cumulative_rate, last_whole_month, months_of
+from tierline_training.datasets.cells import Mask
+from tierline_training.datasets.labels import OPEN
+
+# The few dates that lie this many months beyond all the others are slips, and do not date the export.
+_STRAY_SHARE, _STRAY_MONTHS = 0.005, 3
+# A lag needs this gain in log-likelihood, and the months within it to have under this share of the usual defaults.
+_LAG_EVIDENCE, _LAG_SHORTFALL = 4.0, 0.4
+_MONTHS_AFTER_LAG = 12
+
+
+@dataclass(frozen=True)
+class LoanAges:
+    """Months on book, for each loan."""
+
+    seen: Integers
+    """At the last whole month of the export."""
+    ended: Integers
+    """When it was repaid or recorded bad. It is `NEVER` for an open loan, and `UNDATED` where the book does not say."""
+    as_of: date
+    lag: int
+
+
+UNDATED = -1
+
+
+def open_loans_matter(labels: Integers) -> bool:
+    return bool((labels == OPEN).sum() > MOST_UNRESOLVED * ((labels >= 0) | (labels == OPEN)).sum())
+
+
+def had_their_time(labels: Integers, booked: Floats, terms: Floats | float) -> Mask:
+    """Find the closed loans of the cohorts that have run their course. `terms` are in months, or 0 if not known."""
+    due = _months(booked) + np.nan_to_num(np.rint(terms), nan=MOST_MONTHS)
+    rows = np.flatnonzero(~np.isnan(due) & ((labels >= 0) | (labels == OPEN)))
+    kept = np.zeros(len(labels), bool)
+    if len(rows):
+        cohorts = np.unique(due[rows], return_inverse=True)[1]
+        sizes = np.bincount(cohorts)
+        # A small cohort that has closed by chance, among later ones that have not, is not mature.
+        still_open = isotonic_regression(np.bincount(cohorts, labels[rows] == OPEN) / sizes, weights=sizes).x
+        kept[rows] = (still_open <= MOST_UNRESOLVED)[cohorts]
+    return kept & (labels >= 0)
+
+
+def end_dates(labels: Integers, closed: Sequence[Floats]) -> Floats:
+    ends = np.full(len(labels), np.nan)
+    for label, columns in ((1, closed[::-1]), (0, closed)):
+        for cells in columns:
+            ends = np.where((labels == label) & ~np.isnan(cells), cells, ends)
+    return ends
+
+
+def age_loans(
+    labels: Integers, booked: Floats, ends: Floats, as_of: Floats | float | None, lag: int | None
+) -> LoanAges:
+    """Age the loans. An export's date or a lag that is not given is worked out from the dates."""
+    last = export_date(booked, ends) if as_of is None or np.isnan(as_of).all() else np.nanmax(as_of)
+    dated = np.where(np.isnan(as_of), last, as_of) if as_of is not None else last
+    starts = _months(booked)
+    months = last_whole_month(np.broadcast_to(dated, len(labels)).astype(np.int64))
+    seen, spans = np.nan_to_num(months - starts, nan=-1).astype(np.int64), _months(ends) - starts
+    ages = np.where(spans >= 0, spans, UNDATED).astype(np.int64)
+    bad, loans = labels == 1, (labels >= 0) | (labels == OPEN)
+    if lag is None:
+        lag = _reporting_lag(np.where(bad & (ages >= 0), ages, NEVER)[loans], seen[loans])
+    if lag:
+        # With a lag the date is that of the last payment, so a bad loan without one never paid.
+        ages = np.where(bad & np.isnan(ends), 0, ages)
+    # A loan that the book shows as bad has been recorded, however soon after its last payment.
+    recorded = np.where(ages <= seen, np.minimum(ages + lag, seen), ages + lag)
+    ended = np.where(labels < 0, NEVER, np.where(bad & (ages >= 0), recorded, ages))
+    return LoanAges(seen, ended, date.fromordinal(int(last) + EPOCH), lag)
+
+
+def export_date(booked: Floats, ends: Floats) -> float:
+    """Return the latest day on which a loan began or ended, or that month's last if the book has only months."""
+    days = np.r_[booked, ends]
+    days = np.sort(days[~np.isnan(days)]).astype(np.int64)
+    months = months_of(days)
+    tail = int(len(days) * (1 - _STRAY_SHARE))
+    if len(gaps := np.flatnonzero(np.diff(months[tail:]) > _STRAY_MONTHS)):
+        days, months = days[: tail + gaps[0] + 1], months[: tail + gaps[0] + 1]
+    dated_ends = ends[~np.isnan(ends)].astype(np.int64)
+    shown = dated_ends if len(dated_ends) else days
+    if (months_of(shown - 1) != months_of(shown)).all():
+        return float((months[-1] + 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) - 1)
+    return float(days[-1])
+
+
+def _reporting_lag(ages: Integers, seen: Integers) -> int:
+    """Find for how many of the export's last months the bad loans are still missing. `ages` are their dates'."""
+    shown = (ages <= seen) & (seen >= 0)
+    n_months = int(seen.max(initial=0).clip(1, MOST_MONTHS))
+    steps = np.diff(cumulative_rate(ages, seen, n_months), prepend=0)
+    cohorts = np.bincount(seen[seen >= 0].clip(max=n_months), minlength=n_months + 1)
+    span = MOST_LAG + _MONTHS_AFTER_LAG
+    found = np.bincount((seen - ages)[shown], minlength=span)[:span].cumsum()
+    expected = np.cumsum([cohorts[back + 1 :] @ steps[: max(n_months - back, 0)] for back in range(span)])
+    best, most = 0, _LAG_EVIDENCE
+    for lag in range(1, MOST_LAG + 1):
+        counts, means = (np.array([it[lag - 1], it[-1] - it[lag - 1]]) for it in (found, expected))
+        if means.min() > 0 and counts[0] / means[0] < _LAG_SHORTFALL * counts[1] / means[1]:
+            gain = special.xlogy(counts, counts / means * means.sum() / counts.sum()).sum()
+            best, most = (lag, gain) if gain > most else (best, most)
+    return best
+
+
+def _months(days: Floats) -> Floats:
+    months, known = np.full(len(days), np.nan), ~np.isnan(days)
+    months[known] = months_of(days[known].astype(np.int64))
+    return months
