@@ -9,7 +9,7 @@ import pydantic
 
 from tierline.bundle.behaviour_evidence import Behaviour
 from tierline.bundle.fairness_evidence import Alternatives, Fairness
-from tierline.bundle.timing_evidence import Timing
+from tierline.bundle.timing_evidence import TimingEvidence
 from tierline.decision import Tier
 from tierline.files.documents import Document
 from tierline.stats.cutoffs import CutoffTable
@@ -51,6 +51,8 @@ class TrainingData(Document):
     excluded: dict[str, str] = pydantic.Field(default_factory=dict)
     """Columns, with the reason."""
     notes: tuple[str, ...] = ()
+    open_set_aside: int = 0
+    """The rows whose status the recipe lists as unknown, though it reads as that of an open loan."""
     pooled: tuple[BookFile, ...] = ()
     """Each book, where there are several."""
     selections: tuple[str, ...] = ()
@@ -217,7 +219,7 @@ class Evidence(Document):
     explained_rows: int = 0
     """How many training rows the effects and the proxy screen's gaps were measured on."""
     behaviour: Behaviour | None = None
-    timing: Timing | None = None
+    timing: TimingEvidence | None = None
     """For a hazard model. Its figures of accuracy are then at this horizon."""
     cutoffs: CutoffTable | None = None
     fairness: tuple[Fairness, ...] = ()

@@ -6,7 +6,7 @@ from typing import Annotated
 import pydantic
 
 from tierline.files.documents import Document
-from tierline.prediction.hazards import MOST_LAG, MOST_MONTHS
+from tierline.prediction.hazards import MOST_LAG, MOST_MONTHS, NO_TERM
 
 _Rates = Annotated[tuple[float, ...], pydantic.Field(max_length=MOST_MONTHS + MOST_LAG)]
 
@@ -26,6 +26,8 @@ class TermCoverage(Document):
 
     name: str
     loans: int
+    longest: Annotated[int, pydantic.Field(ge=1, le=NO_TERM)]
+    """Of their terms."""
     months: int
     """That the PD covers, for the longest of them."""
     months_seen: int
@@ -35,7 +37,7 @@ class TermCoverage(Document):
     """The share of their PD that falls in later months."""
 
 
-class Timing(Document):
+class TimingEvidence(Document):
     as_of: date
     judged_at: int
     """The month on book at which accuracy, calibration and error rates are measured."""
@@ -45,7 +47,7 @@ class Timing(Document):
     """The share of the cut-off table's bad loans that is the open loans' expectation, and not observed."""
     basis: str
     """Which rows the tiers' curves come from."""
-    coverage: tuple[TermCoverage, ...]
+    coverage: Annotated[tuple[TermCoverage, ...], pydantic.Field(min_length=1, max_length=20)]
     repayment: CurvePair
     tiers: tuple[CurvePair, ...]
     """At the draft cut-offs."""

@@ -8,8 +8,10 @@ from tierline.bundle.contents import Bundle
 from tierline.bundle.evidence import Finding
 from tierline.bundle.fairness_evidence import FOUR_FIFTHS, ratio_format
 from tierline.policy.document import Policy, parse_policy
+from tierline.prediction.hazards import NO_TERM
 from tierline.report.wording import TargetTerms, outage_name, title_of
 from tierline.scoring.sentences import sendable_sentences
+from tierline.stats.survival import MOST_UNRESOLVED
 
 SIGNIFICANT = 0.01
 _SUSPICIOUS_AUC = 0.95
@@ -17,6 +19,7 @@ _NOTABLE_FALL = 0.03
 _FEW_OF_A_CLASS = 50
 _NOTABLE_SHARE = 0.1
 _MOST_LISTED = 5
+_NOTABLE_EXTRAPOLATION, _GRAVE_EXTRAPOLATION = 0.25, 0.5
 
 
 def list_findings(bundle: Bundle, policy: Policy | None = None) -> list[Finding]:
@@ -46,6 +49,7 @@ def _data_findings(bundle: Bundle) -> Iterator[Finding]:
         if rows < _FEW_OF_A_CLASS:
             text = f"The model learnt from only {rows:,} {name} loans, too few for its probabilities to be relied on."
             yield Finding(code="few_loans", text=text, grave=True)
+    yield from _coverage_findings(bundle)
     if not evidence.measured_at_policy:
         text = (
             f"Figures that depend on the policy are {NOT_MEASURED}: this bundle holds them for its draft policy only. "
@@ -55,8 +59,35 @@ def _data_findings(bundle: Bundle) -> Iterator[Finding]:
         yield Finding(code="not_measured", text=text, grave=bool(evidence.fairness))
 
 
+def _coverage_findings(bundle: Bundle) -> Iterator[Finding]:
+    """Find where the book could not show what the PDs say: later months, open loans and the declined."""
+    timing, data = bundle.evidence.timing, bundle.evidence.data
+    if timing and (far := [it for it in timing.coverage if it.extrapolated >= _NOTABLE_EXTRAPOLATION]):
+        listed = "; ".join(
+            f"{it.extrapolated:.0%}{'' if it.longest == NO_TERM else f' for terms of {it.name}'}, "
+            f"which are seen for {it.months_seen} of {it.months} months"
+            for it in far
+        )
+        text = f"Much of the PD is extrapolated: {listed}."
+        yield Finding(code="extrapolated", text=text, grave=timing.extrapolated > _GRAVE_EXTRAPOLATION)
+    if data and data.open_set_aside > MOST_UNRESOLVED * data.rows:
+        text = (
+            f"{data.open_set_aside:,} loans that seem to be open were set aside as unknown. The closed ones are the "
+            "early defaults and early repayers, so the PDs are likely to be wrong. Draft the recipe again with "
+            "`tierline init`, which learns from open loans."
+        )
+        yield Finding(code="open_loans", text=text, grave=True)
+    if data and data.selections and all(book.exported for book in data.pooled):
+        text = (
+            f"An earlier version chose every loan that the model learnt from. {' '.join(data.selections)} The model "
+            "has no evidence on applicants like those who got no loan, and may approve them. Pool the earlier book "
+            "with this one ([[pool]] in the recipe)."
+        )
+        yield Finding(code="selected", text=text, grave=True)
+
+
 def _performance_findings(bundle: Bundle) -> Iterator[Finding]:
-    evidence, words = bundle.evidence, TargetTerms.of(bundle)
+    evidence, words = bundle.evidence, TargetTerms.measured(bundle)
     if auc := evidence.metrics.get("auc"):
         expected = evidence.out_of_fold_metrics.get("auc", auc.value)
         if auc.low is not None and auc.low <= 0.5:
@@ -72,7 +103,7 @@ def _performance_findings(bundle: Bundle) -> Iterator[Finding]:
             yield Finding(code="auc_falls", text=text)
     predicted, observed = evidence.metrics.get("mean_pd"), evidence.metrics.get("bad_rate")
     if predicted and observed and not (observed.low or 0) <= predicted.value <= (observed.high or 1):
-        text = f"The mean PD of {predicted.value:.1%} is outside the observed bad rate of {observed:.1%}."
+        text = f"The mean {words.pd} of {predicted.value:.1%} is outside the observed bad rate of {observed:.1%}."
         yield Finding(code="mean_pd", text=text)
     for result in evidence.performance.tiers if evidence.performance else ():
         band = result.calibration

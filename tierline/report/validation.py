@@ -9,7 +9,8 @@ from tierline.bundle.contents import Bundle
 from tierline.files.output import replacing
 from tierline.policy.document import Policy, parse_policy
 from tierline.report.page import Code, Section, render_page
-from tierline.report.sections import behaviour, cutoffs, data, fairness, fields, performance, summary
+from tierline.report.sections import behaviour, cutoffs, data, fairness, fields, performance, summary, timing
+from tierline.report.wording import pd_horizon
 
 
 class ReportFilter(Protocol):
@@ -31,6 +32,7 @@ def render_report(bundle: Bundle, sha256: str, policy: Policy | None = None, onl
         "Leakage": data.leakage(bundle),
         "Ranking power": performance.ranking(bundle, shown.cutoffs),
         "Calibration and tiers": performance.calibration(bundle),
+        "Open loans": timing.curves(bundle),
         "Stability": performance.stability(bundle),
         "Choice of model": performance.choice(bundle),
         "Each field’s effect": fields.effects(bundle),
@@ -49,6 +51,7 @@ def render_report(bundle: Bundle, sha256: str, policy: Policy | None = None, onl
         "" if seen == sections else " Parts that could tell of a protected attribute are withheld from your role."
     )
     predicts = "the probability of default" if bundle.predictor.target == "outcome" else "a low, medium or high tier"
+    predicts += f" over {horizon}" if (horizon := pd_horizon(bundle)) else ""
     return render_page(
         "Validation report",
         bundle.name,

@@ -1,6 +1,6 @@
 """The words that the sections of a validation report share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from tierline.bundle.behaviour_evidence import Outage
@@ -45,7 +45,8 @@ class TargetTerms:
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
         if bundle.predictor.target == "outcome":
-            return cls("PD", "Mean PD", "Bad rate", "Probability of default (PD)", METRIC_TITLES)
+            bad_rate = "Projected bad rate" if bundle.evidence.timing else "Bad rate"
+            return cls("PD", "Mean PD", bad_rate, "Probability of default (PD)", METRIC_TITLES)
         return cls(
             "probability of the high tier",
             "Mean P(high)",
@@ -53,6 +54,32 @@ class TargetTerms:
             "Risk (0 is surely low, 100% surely high)",
             METRIC_TITLES | {"auc": "Hand–Till AUC"},
         )
+
+    @classmethod
+    def measured(cls, bundle: Bundle) -> Self:
+        """Return the terms for figures of accuracy, which for a hazard model stop at a month on book."""
+        usual = cls.of(bundle)
+        if (timing := bundle.evidence.timing) is None:
+            return usual
+        by = f"by month {timing.judged_at}"
+        titles = {"mean_pd": f"Mean PD {by}", "bad_rate": f"Bad {by}"}
+        return replace(usual, pd=f"PD {by}", **titles, metrics=usual.metrics | titles)
+
+
+def pd_horizon(bundle: Bundle) -> str | None:
+    """Say what a hazard model's PD covers."""
+    if (model := bundle.predictor.hazard_model) is None:
+        return None
+    return f"a loan’s first {months} months" if (months := model.hazards.horizon) else "a loan’s life"
+
+
+def horizon_note(bundle: Bundle) -> str | None:
+    if (timing := bundle.evidence.timing) is None:
+        return None
+    return (
+        f"Accuracy is measured at month {timing.judged_at} on book, on the {timing.judged_rows:,} test rows that have "
+        f"had so long, open or closed. Tiers go by the PD over {pd_horizon(bundle)}."
+    )
 
 
 def metric(key: str, value: float | Estimate | None) -> Figure:

@@ -42,7 +42,7 @@ class Model(Decider):
         terms = model.terms.months(assessment.values)
         n_months = min(int(terms[0]) + model.lag, max(model.last_month, YEAR))
         default, repayment = model.curves(model.scores(assessment.linked), terms, n_months)
-        return Curves(default[0].round(8).tolist(), repayment[0].round(8).tolist())
+        return Curves(default[0].round(10).tolist(), repayment[0].round(10).tolist())
 
     def principal_reasons(self, record: Mapping[str, Any]) -> list[Reason]:
         """The model's own reasons, worst first, with none of their places taken by a rule or a flag."""

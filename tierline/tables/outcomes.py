@@ -21,7 +21,9 @@ USUAL_COLUMNS = {
     "status": ("status", "outcome", "loan_status"),
     "booked_on": ("booked_on",),
     "defaulted_on": ("defaulted_on",),
+    "closed_on": ("closed_on",),
 }
+_READ_FOR = {"defaulted_on": ("bad",), "closed_on": ("good", "bad")}
 _NEEDED = {"application_id": "--id", "status": "--status"}
 
 
@@ -68,9 +70,9 @@ def read_outcomes(
     rows = pl.DataFrame({"line": table.lines, "application_id": ids, "status": statuses})
     problems = dict.fromkeys(statuses.is_null().arg_true(), "It has no status.")
     problems |= dict.fromkeys(ids.is_null().arg_true(), "It has no usable application id.")
-    is_bad = pl.col("status").is_in([word for word, status in meanings.items() if status == "bad"])
     for member, series in columns.items():
-        cells = rows.select(pl.when(is_bad).then(series)).to_series() if member == "defaulted_on" else series
+        dated = [word for word, status in meanings.items() if status in _READ_FOR.get(member, (status,))]
+        cells = rows.select(pl.when(pl.col("status").is_in(dated)).then(series)).to_series()
         rows = rows.with_columns(_dates(table, cells.alias(series.name), problems).alias(member))
     left_out = [(table.lines[row], ids[row], problem) for row, problem in problems.items()]
     sendable = rows.filter(~pl.int_range(pl.len()).is_in(list(problems)))

@@ -38,9 +38,19 @@ _FAIRNESS_SECTIONS = ("Fairness", "Less discriminatory alternatives", "Recipe an
 _WHOLE_MODEL_FINDINGS = (
     *("few_loans", "not_measured", "no_ranking", "suspicious_auc", "auc_falls", "mean_pd", "ranks_worse"),
     *("not_shown_better", "calibration_low", "calibration_medium", "calibration_high", "no_reason"),
+    *("extrapolated", "open_loans", "selected"),
 )
 _WHOLE_MODEL_SECTIONS = (
-    *("Summary", "Data", "Ranking power", "Calibration and tiers", "Stability", "Cut-offs", "Limitations"),
+    *(
+        "Summary",
+        "Data",
+        "Ranking power",
+        "Calibration and tiers",
+        "Open loans",
+        "Stability",
+        "Cut-offs",
+        "Limitations",
+    ),
 )
 
 

@@ -28,7 +28,7 @@ from tierline_app.errors import Conflict
 from tierline_app.ledger.entries import DECISION
 from tierline_app.ledger.reading import stream_decisions
 from tierline_app.ledger.search import Search, find_ids
-from tierline_app.outcomes.maturity import settled_outcomes
+from tierline_app.outcomes.maturity import settled_outcomes, usual_window
 from tierline_app.registry.loading import Loader, VersionLoader
 from tierline_app.registry.records import find_version
 from tierline_app.runtime.long_work import run_in_subprocess
@@ -129,7 +129,7 @@ def _run(database: Database, load: Loader, job: _Job) -> Preview:
     champion, candidate = load(job.name, job.against), load(job.name, job.number)
     protected = ProtectedFields(candidate, champion)
     latest: dict[str | int, _Row | frozenset[str]] = {}
-    settled = settled_outcomes(database, job.name, job.outcome_window, job.after_seq)
+    settled = settled_outcomes(database, job.name, usual_window(champion, job.outcome_window), job.after_seq)
     outcomes: dict[str | int, str] = {}
     for chunk in stream_decisions(database, job.search, after=job.after_seq):
         kept = [(decision, decision.record()) for decision in chunk if decision.content]

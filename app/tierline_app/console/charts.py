@@ -11,7 +11,15 @@ from tierline.decision import ACTIONS, TIERS, Action
 from tierline.report.wording import contribution_unit, title_of
 from tierline.scoring.model import Model
 from tierline_app.challengers.shadows import ShadowReport
-from tierline_app.monitoring.schemas import Backtest, Distribution, FactorDrift, FieldFairness, PeriodResult, Report
+from tierline_app.monitoring.schemas import (
+    Backtest,
+    Distribution,
+    EarlyWarning,
+    FactorDrift,
+    FieldFairness,
+    PeriodResult,
+    Report,
+)
 from tierline_app.outcomes.periods import days_between, period_name, period_starts
 from tierline_app.outcomes.stored import day_of
 
@@ -99,6 +107,16 @@ def vintages(test: Backtest) -> Markup:
     lines = [Series(f"{it.name} ({it.loans:,})", it.bad_rates) for it in test.vintages[-_LATEST_VINTAGES:]]
     across, up = Axis("Months on book", low=0), Axis("Cumulative bad rate", percent=True, low=0)
     return line_chart("The latest vintages, with their loans", lines, across, up, size=Size(1070, 220))
+
+
+def early_warning(warning: EarlyWarning) -> Markup:
+    axis = Axis("Defaults over those expected", low=0, high=2, marks={"expected": 1}, spec=".2f")
+    parts = {
+        "By vintage": {it.name: it.ratio for it in warning.vintages},
+        "By tier": {tier.capitalize(): it.ratio for tier, it in warning.tiers.items() if it.loans},
+    }
+    charts = (interval_chart(title, list(own), list(own.values()), axis, size=_HALF) for title, own in parts.items())
+    return Markup().join(charts)
 
 
 def approval_ratios(field: FieldFairness, title: str) -> Markup:

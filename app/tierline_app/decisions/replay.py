@@ -145,7 +145,9 @@ def _decide_again(
             again = as_recorded(result)
             if record.has_counteroffer and result.action in OPEN_TO_COUNTEROFFER:
                 again["counteroffer"] = as_recorded(model.counteroffer(record.applicant) or "none")
-            yield row, record.outputs(), again
+            if "curves" in (recorded := record.outputs()):
+                again["curves"] = as_recorded(model.curves(record.applicant))
+            yield row, recorded, again
 
 
 def _differences(row: ChainRow, recorded: dict[str, Any], again: dict[str, Any] | None) -> list[str]:
@@ -166,6 +168,8 @@ def _agree(name: str, recorded: Any, replayed: Any) -> bool:
         return True
     if type(recorded) is float and type(replayed) is float:
         return abs(recorded - replayed) <= TOLERANCE
+    if name in ("default", "repayment") and isinstance(replayed, list) and len(recorded) == len(replayed):
+        return all(_agree("", *pair) for pair in zip(recorded, replayed, strict=True))
     if not (isinstance(recorded, dict) and isinstance(replayed, dict)):
         return False
     # A counteroffer repeats some outputs, so it too may have gained members since.

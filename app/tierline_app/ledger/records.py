@@ -15,7 +15,7 @@ import orjson
 from pydantic import BaseModel, Field, create_model
 from sqlalchemy import Connection, select
 
-from tierline.decision import Action, Counteroffer, Decision, Reason, Tier
+from tierline.decision import Action, Counteroffer, Curves, Decision, Reason, Tier
 from tierline.policy.document import Terms
 from tierline_app.database.tables import erasures, payloads
 from tierline_app.errors import Gone
@@ -37,6 +37,12 @@ class Answer(BaseModel):
     flags: list[Reason] = Field(description="Values that the model has no evidence on.")
     rules: list[str] = Field(description="The codes of the rules that fired or could not be evaluated.")
     ignored: list[str] = Field(description="Fields that were neither used nor stored.")
+    pd_12m: float | None = Field(
+        None, description="The PD over 12 months. Only a hazard model has it, and the next two."
+    )
+    horizon_months: int | None = Field(None, description="The months that `probabilities.bad` covers.")
+    lifetime: bool | None = Field(None, description="Whether that is the loan's whole life.")
+    curves: Curves | None = Field(None, description="Present if they were asked for and the model has them.")
     counteroffer: Counteroffer | Literal["none"] | None = Field(
         None, description="Present if it was asked for and the action is `conditional` or `decline`."
     )
@@ -78,9 +84,12 @@ def seal_decision(
 ) -> tuple[bytes, Entry]:
     """Return the answer's JSON, and the entry that must be durable before it is sent.
 
-    `extras` holds a counteroffer or a what-if's members, and `applicant` the known fields as they were sent. Only the
-    first decision of a batch carries the batch's key.
+    `extras` holds what was asked for or a what-if's members, and `applicant` the known fields as they were sent. Only
+    the first decision of a batch carries the batch's key.
     """
+    if decision.pd_12m is not None:
+        horizon = {"horizon_months": decision.horizon_months, "lifetime": decision.lifetime}
+        extras = {"pd_12m": decision.pd_12m, **horizon, **extras}
     # Written out, since /score would pay for a loop or a model.
     answer = orjson.dumps(
         {

@@ -15,16 +15,17 @@ from tierline_app.database.tables import models
 from tierline_app.ledger.damage import RecordDamaged
 from tierline_app.ledger.search import last_seq
 from tierline_app.monitoring.backtest import backtest
+from tierline_app.monitoring.early_warning import TOLERATED_EXCESS, early_warning
 from tierline_app.monitoring.schemas import Backtest
 from tierline_app.monitoring.tallies import daily_tallies, tallied_count
 from tierline_app.monitoring.traffic_alerts import Finding, recent_days, traffic_findings
-from tierline_app.outcomes.maturity import outcomes_revision, read_aged_loans
+from tierline_app.outcomes.maturity import judge_loans, outcomes_revision
 from tierline_app.outcomes.periods import latest_day
 from tierline_app.registry.alterations import VersionAltered
 from tierline_app.registry.catalogue import Alert, overdue_review
 from tierline_app.registry.loading import Loader
 
-_TOLERATED_EXCESS = 1.2
+UNREADABLE = (VersionAltered, RecordDamaged, BadBundle, BadPolicy)
 _TOLERATED_AUC_LOSS = 0.03
 
 
@@ -34,7 +35,7 @@ def outcome_findings(test: Backtest | None) -> Iterator[Finding]:
     parts = {"Overall": test.overall} | {f"In the {tier} tier": found for tier, found in test.tiers.items()}
     for where, part in parts.items():
         if part.bad_rate and part.mean_pd is not None:
-            p_value = jeffreys_test(part.mean_pd * _TOLERATED_EXCESS, part.loans, part.bad)
+            p_value = jeffreys_test(part.mean_pd * TOLERATED_EXCESS, part.loans, part.bad)
             if p_value < FALSE_ALARM_RATE:
                 rates = (
                     f"{part.bad_rate.value:.1%} of {part.loans:,} loans went bad, against a PD of {part.mean_pd:.1%}"
@@ -67,7 +68,7 @@ class _CachedFindings:
             if source != self.source:
                 try:
                     self.findings, self.source = list(find()), source
-                except (VersionAltered, RecordDamaged, BadBundle, BadPolicy) as problem:
+                except UNREADABLE as problem:
                     # The list of models must still open, so that the version can be retired or rolled back.
                     return [Finding("not_monitored", str(problem))]
             return self.findings
@@ -94,8 +95,10 @@ class AlertMonitor:
             return traffic_findings(self._load(name, number), recent_days(days), days)
 
         def from_outcomes() -> Iterable[Finding]:
-            aged = read_aged_loans(database, name, number, self._window)
-            return outcome_findings(backtest(self._load(name, number), aged, aged.where(aged.mature), self._window))
+            model = self._load(name, number)
+            aged, window = judge_loans(database, model, name, number, None, self._window)
+            test = backtest(model, aged, aged.where(aged.mature), window)
+            return [*early_warning(model, aged)[1], *outcome_findings(test)]
 
         for_traffic, for_outcomes = self._caches.setdefault(name, (_CachedFindings(), _CachedFindings()))
         findings = for_traffic.get(decisions, from_traffic) + for_outcomes.get(outcomes, from_outcomes)

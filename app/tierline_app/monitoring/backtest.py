@@ -12,8 +12,9 @@ from tierline.stats.curves import reliability_curve
 from tierline.stats.metrics import auc
 from tierline.stats.predictions import Predictions
 from tierline.stats.rates import FEWEST_ROWS, jeffreys_test, rate
+from tierline.stats.survival import MOST_UNRESOLVED
 from tierline_app.monitoring.schemas import Backtest, Calibration, Vintage
-from tierline_app.outcomes.maturity import MOST_UNRESOLVED, AgedLoans
+from tierline_app.outcomes.maturity import AgedLoans
 from tierline_app.outcomes.periods import period_name, period_starts, suitable_step
 from tierline_app.outcomes.stored import NOT_BOOKED, day_of
 
@@ -26,7 +27,7 @@ _RISK_BINS = 4096
 def backtest(model: Model, aged: AgedLoans, mature: AgedLoans, window: int | None) -> Backtest | None:
     if not len(aged.loans):
         return None
-    bad, risks = mature.bad.astype(np.int64), mature.loans["risk"].astype(np.float64)
+    bad, risks = mature.bad.astype(np.int64), mature.risks
     gives_pd, booked = model.predictor.target == "outcome", aged.where(aged.loans["status"] != NOT_BOOKED)
     return Backtest(
         as_of=day_of(int(aged.loans["as_of"].max())),
@@ -46,7 +47,7 @@ def backtest(model: Model, aged: AgedLoans, mature: AgedLoans, window: int | Non
 
 def calibrations(model: Model, mature: AgedLoans, positions: Integers, n_groups: int) -> list[Calibration]:
     """Compare the bad rate with the mean PD in each group of the loans."""
-    sums = (np.bincount(positions, weights, n_groups).tolist() for weights in (None, mature.bad, mature.loans["risk"]))
+    sums = (np.bincount(positions, weights, n_groups).tolist() for weights in (None, mature.bad, mature.risks))
     found = []
     for loans, bad, risk in zip(*sums, strict=True):
         pd = risk / loans if loans and model.predictor.target == "outcome" else None

@@ -13,11 +13,12 @@ from tierline_app.database.connection import Database
 from tierline_app.errors import Conflict, Invalid
 from tierline_app.monitoring.alerts import outcome_findings
 from tierline_app.monitoring.backtest import backtest, calibrations, plain_auc
+from tierline_app.monitoring.early_warning import early_warning
 from tierline_app.monitoring.schemas import PeriodResult, Report, ReportQuery
 from tierline_app.monitoring.tallies import Tally, TallyLayout, daily_tallies, total
 from tierline_app.monitoring.traffic import TrafficStatistics
 from tierline_app.monitoring.traffic_alerts import recent_days, traffic_findings
-from tierline_app.outcomes.maturity import YOUNGEST_MONTHS, AgedLoans, read_aged_loans
+from tierline_app.outcomes.maturity import YOUNGEST_MONTHS, AgedLoans, judge_loans
 from tierline_app.outcomes.periods import PeriodLength, days_between, period_name, period_starts, suitable_step
 from tierline_app.outcomes.stored import BAD, day_number, day_of
 from tierline_app.registry.catalogue import Alert, overdue_review
@@ -41,11 +42,11 @@ def monitoring_report(
         if number is None:
             raise NoVersionToReport(f"No version of {name} is live. Name one in `version` (--version).")
         is_live = find_version(connection, name, number).live_version == number
-    model, window = versions.load(name, number), query.window or settings.outcome_window_months
+    model = versions.load(name, number)
     since, until = query.since or date.min, query.until or date.max
     every_day = daily_tallies(database, versions.load, name, number)
     days = {day: tally for day, tally in every_day.items() if since <= day < until}
-    every_loan = read_aged_loans(database, name, number, window)
+    every_loan, window = judge_loans(database, model, name, number, query.window, settings.outcome_window_months)
     decided = every_loan.loans["decided"]
     aged = every_loan.where((decided >= day_number(since)) & (decided < day_number(until)))
     mature = aged.where(aged.mature)
@@ -57,7 +58,8 @@ def monitoring_report(
     )
     step = query.by or suitable_step(days_between(min(days, default=since), max(days, default=since)))
     watched = days if query.since else recent_days(days)
-    findings = (*traffic_findings(model, watched, every_day), *outcome_findings(test))
+    warning, excess = early_warning(model, aged)
+    findings = (*traffic_findings(model, watched, every_day), *excess, *outcome_findings(test))
     alerts = [Alert(model=name, version=number, **finding._asdict()) for finding in findings]
     report = Report(
         model=name,
@@ -77,6 +79,7 @@ def monitoring_report(
         fairness=list(traffic.fairness(mature)),
         periods=list(_periods(model, layout, days, mature, step)),
         backtest=test,
+        early_warning=warning,
         notes=[],
     )
     report.notes = list(_notes(report, aged))
@@ -108,7 +111,7 @@ def _periods(
             score=traffic.score().drift,
             factors=traffic.factor_drifts(),
             outcomes=outcomes[place] if len(own) else None,
-            auc=plain_auc(mature.bad[own].astype(np.int64), mature.loans["risk"][own].astype(np.float64)),
+            auc=plain_auc(mature.bad[own].astype(np.int64), mature.risks[own]),
         )
 
 
@@ -122,6 +125,7 @@ def _notes(report: Report, aged: AgedLoans) -> Iterator[str]:
     if test is None:
         return
     if test.immature:
+        purpose = "for the back-test" if report.early_warning else "to judge"
         rule = (
             f"has been followed for {test.window} months"
             if test.window
@@ -129,8 +133,13 @@ def _notes(report: Report, aged: AgedLoans) -> Iterator[str]:
             "the month to judge them at (--window)"
         )
         yield (
-            f"{test.immature:,} loans are too young to judge. A month's bookings count once that month {rule}. "
+            f"{test.immature:,} loans are too young {purpose}. A month's bookings count once that month {rule}. "
             "For a back-test on old loans, load them with their booking dates (--booked) or as matured (--matured)."
+        )
+    if report.early_warning and report.early_warning.not_followed:
+        yield (
+            f"The early warning leaves out {report.early_warning.not_followed:,} loans, since none of their month's "
+            "bookings was loaded as open."
         )
     approved = sum(report.volume.actions[action] for action in APPROVING)
     if len(aged.loans) < approved:
@@ -138,7 +147,7 @@ def _notes(report: Report, aged: AgedLoans) -> Iterator[str]:
             f"Outcomes cover {len(aged.loans):,} applications, and {approved:,} decisions were approvals. "
             "Bad rates are true only if every booked loan is loaded, the open ones too."
         )
-    if undated := int(((aged.loans["status"] == BAD) & ~aged.loans["default_dated"]).sum()):
+    if undated := int(((aged.loans["status"] == BAD) & ~aged.loans["end_dated"]).sum()):
         yield (
             f"{undated:,} defaults have no date (--defaulted). Vintages place each where it was first reported, "
             "and it counts as bad in any window."

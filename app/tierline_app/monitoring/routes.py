@@ -32,8 +32,8 @@ def monitor(
 
 @router.post("/models/{name}/book", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}})
 def get_book(
-    name: str, body: BookRequest, actor: CanExport, database: DatabaseDep, settings: SettingsDep
+    name: str, body: BookRequest, actor: CanExport, database: DatabaseDep, versions: VersionsDep, settings: SettingsDep
 ) -> StreamingResponse:
-    """The mature loans' inputs and outcomes, as a book for `tierline init` and `tierline train`."""
-    chunks = export_book(database, settings, actor, name, body)
+    """The loans' inputs and outcomes, as a book for `tierline init` and `tierline train`."""
+    chunks = export_book(database, versions.load, settings, actor, name, body)
     return StreamingResponse(chunks, media_type="text/csv", headers=attachment("book.csv"))

@@ -117,6 +117,31 @@ class Backtest(BaseModel):
     vintages: list[Vintage]
 
 
+class DefaultsSoFar(BaseModel):
+    loans: int
+    bad: int
+    expected: float = Field(description="The sum of each loan's PD up to its own age.")
+    ratio: Estimate | None = Field(description="Bad over expected. Null while under one is expected.")
+    p_value: float = Field(description="Small when there are more defaults than the model allows.")
+
+
+class VintageSoFar(DefaultsSoFar):
+    name: str
+    youngest: int = Field(description="Months on book.")
+    oldest: int
+    tiers: dict[Tier, DefaultsSoFar]
+
+
+class EarlyWarning(BaseModel):
+    """Of the loans that have been on book for three months or more, open or closed."""
+
+    overall: DefaultsSoFar
+    tiers: dict[Tier, DefaultsSoFar]
+    vintages: list[VintageSoFar]
+    too_young: int
+    not_followed: int = Field(description="Left out, since no loan of their month was loaded as open.")
+
+
 class PeriodResult(Volume):
     name: str
     start: date
@@ -144,4 +169,5 @@ class Report(BaseModel):
     fairness: list[FieldFairness] | None = Field(description="Null for an underwriter.")
     periods: list[PeriodResult]
     backtest: Backtest | None = Field(description="Null unless outcomes are loaded for these decisions.")
+    early_warning: EarlyWarning | None = Field(None, description="For a hazard model with outcomes.")
     notes: list[str]

@@ -9,17 +9,19 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Literal, get_args
 
+import numpy as np
 from sqlalchemy import Connection, func, select
 
 from tierline.decision import TIERS
 from tierline.inputs.outcomes import STATUSES, read_statuses
 from tierline_app.database.tables import erasures
-from tierline_app.ledger.arrays import groups_of, risks_of
+from tierline_app.ledger.arrays import groups_of, risks_of, values_of
 from tierline_app.ledger.reading import ChainRow, decisions_of, reviews_of
 from tierline_app.outcomes.periods import latest_day
 from tierline_app.outcomes.schemas import Outcome, OutcomeLoad, Unmatched
 from tierline_app.outcomes.stored import (
     BAD,
+    GOOD,
     NOT_BOOKED,
     OPEN,
     RETRACTED,
@@ -40,7 +42,7 @@ _WHY_UNMATCHED = {
     "declined": "The application was declined, so no loan was booked. If one was, record the override or, for a "
     "back-test, set declined_were_booked (--declined-were-booked).",
     "conflicting_rows": "Another row says something else about the same application.",
-    "impossible_dates": "The loan must be booked before it defaults, and both by the as-of date. Without booked_on "
+    "impossible_dates": "The loan must be booked before it ends, and both by the as-of date. Without booked_on "
     "(--booked), it was booked on the day of the decision.",
     "outdated": "A status of a later date is already loaded.",
 }
@@ -76,7 +78,7 @@ class LoadPlan:
         reported: defaultdict[str, set[object]] = defaultdict(set)
         for outcome in self._load.outcomes:
             reported[outcome.application_id].add(
-                (self._statuses[outcome.status], outcome.booked_on, outcome.defaulted_on)
+                (self._statuses[outcome.status], outcome.booked_on, outcome.defaulted_on, outcome.closed_on)
             )
         done = set()
         for row, outcome in enumerate(self._load.outcomes):
@@ -146,27 +148,26 @@ class LoadPlan:
     def _apply(self, outcome: Outcome, status: int, before: StoredOutcome, start: StoredOutcome) -> StoredOutcome:
         as_of = day_number(self.as_of)
         if self._misdated(before):
-            before = before._replace(defaulted=min(before.defaulted, as_of))
+            before = before._replace(ended=min(before.ended, as_of))
         elif before.status != RETRACTED and as_of < before.as_of:
             if self._load.as_of:
                 raise _Unmatched("outdated")
             as_of = before.as_of  # A load with no date says how things stand now, even if the clock has gone back.
         was_booked = before.status < NOT_BOOKED
         booked = day_number(outcome.booked_on) if outcome.booked_on else before.booked if was_booked else start.decided
-        defaulted, dated = (before.defaulted, before.default_dated) if before.status == BAD else (as_of, False)
-        if status != BAD:
-            defaulted, dated = as_of, False
-        elif outcome.defaulted_on:
-            defaulted, dated = day_number(outcome.defaulted_on), True
+        is_closed, day = status in (GOOD, BAD), (outcome.defaulted_on if status == BAD else None) or outcome.closed_on
+        ended, dated = (before.ended, before.end_dated) if is_closed and before.status == status else (as_of, False)
+        if is_closed and day:
+            ended, dated = day_number(day), True
         # By the month, since a date such as Dec-2011 stands for its first day.
-        if status < NOT_BOOKED and not (day_number(day_of(booked).replace(day=1)) <= defaulted <= as_of >= booked):
+        if status < NOT_BOOKED and not (day_number(day_of(booked).replace(day=1)) <= ended <= as_of >= booked):
             raise _Unmatched("impossible_dates")
         return start._replace(
             status=status,
             booked=booked,
             as_of=as_of,
-            defaulted=defaulted,
-            default_dated=dated,
+            ended=ended,
+            end_dated=dated,
             matured=self._load.matured or (before.matured and before.status == status),
         )
 
@@ -177,7 +178,7 @@ def _effect(before: StoredOutcome, after: StoredOutcome) -> _Effect:
     if before.status == OPEN and before.booked == after.booked and after.status < NOT_BOOKED:
         return "unchanged" if before == after else "updated"
     # That a closed loan is still closed is not news.
-    aged = before._replace(as_of=after.as_of, defaulted=before.defaulted if after.status == BAD else after.defaulted)
+    aged = before._replace(as_of=after.as_of, ended=before.ended if after.status <= BAD else after.ended)
     return "unchanged" if aged == after else "corrected"
 
 
@@ -190,7 +191,10 @@ def _empty_outcomes(load_version: Loader, decisions: Sequence[ChainRow]) -> dict
     for version, own in by_version.items():
         model, records = load_version(*version), [decision.record() for decision in own]
         risks = risks_of(model, records).tolist()
-        groups = groups_of(model, records).tolist()
+        columns = groups_of(model, records)
+        if hazards := model.predictor.hazard_model:
+            columns = np.column_stack([columns, hazards.terms.months(values_of(model, records))])
+        groups = columns.tolist()
         for decision, risk, positions in zip(own, risks, groups, strict=True):
             day, tier = day_number(date.fromisoformat(decision.at[:10])), TIERS.index(decision.tier)
             starting[decision.seq] = StoredOutcome(

@@ -13,19 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from tierline.runtime.arrays import Integers
+from tierline.prediction.hazards import YEAR, HazardModel
+from tierline.runtime.arrays import Floats, Integers
+from tierline.scoring.model import Model
+from tierline.stats.survival import MOST_UNRESOLVED, NEVER, best_horizon, last_whole_month, months_of, reporting_lag
 from tierline_app.database.connection import Database
 from tierline_app.database.tables import outcomes
+from tierline_app.errors import Invalid
 from tierline_app.ledger.entries import ERASURE
 from tierline_app.ledger.search import Search, find_ids
-from tierline_app.outcomes.periods import months_of
 from tierline_app.outcomes.stored import BAD, NOT_BOOKED, OPEN, Loans, last_load, read_loans
 
 YOUNGEST_MONTHS = 12
 """Without a window. A younger cohort with no open loan is more likely a file that left them out."""
-MOST_UNRESOLVED = 0.02
-"""A few stragglers must not hold a cohort back for ever. They are left out themselves."""
-FOREVER = 10_000
 _VERSIONS_KEPT = 4
 
 Mask = NDArray[np.bool_]
@@ -41,31 +41,89 @@ class AgedLoans:
     known_for: Integers
     """The months on book up to which its status is known."""
     bad_after: Integers
-    """The months on book at its default, or `FOREVER`."""
+    """The months on book at its default, or `NEVER`."""
     age: Integers
     """Its months on book at the latest date of any outcome."""
     mature: Mask
     bad: Mask
+    risks: Floats
+    """What its outcome is compared with: a hazard model's PD within the window, or else the risk as answered."""
 
     def where(self, chosen: Mask) -> Self:
         return self if chosen.all() else type(self)(*(member.compress(chosen) for member in vars(self).values()))
 
 
-def age_loans(loans: Loans, window: int | None) -> AgedLoans:
+def age_loans(loans: Loans, window: int | None, hazards: HazardModel | None = None) -> AgedLoans:
     """Work out which loans are mature and which bad. With a `window`, only a default within it is bad."""
     status, cohort = loans["status"], months_of(loans["booked"])
-    reported_for = months_of(loans["as_of"] + 1) - 1 - cohort
-    age = (reported_for + cohort).max(initial=-FOREVER) - cohort
-    known_for = np.where(status == OPEN, reported_for, FOREVER)
-    bad_after = np.where(status == BAD, months_of(loans["defaulted"]) - cohort, FOREVER)
-    booked = status != NOT_BOOKED
-    resolved = known_for >= (window or FOREVER)
-    places = cohort - cohort.min(initial=FOREVER)
+    reported_for = last_whole_month(loans["as_of"]) - cohort
+    age = (reported_for + cohort).max(initial=-NEVER) - cohort
+    known_for = np.where(status == OPEN, reported_for, NEVER)
+    bad_after = np.where(status == BAD, months_of(loans["ended"]) - cohort, NEVER)
+    booked, risks = status != NOT_BOOKED, loans["risk"].astype(np.float64)
+    if hazards and window and len(loans):
+        terms = terms_of(loans)
+        risks = hazards.pds(hazards.scores_for(risks, terms), terms, window)
+        # Its PDs are of being recorded bad, which is later than a default that is dated by the last payment.
+        dated = (status == BAD) & loans["end_dated"]
+        lag = reporting_lag(np.where(dated, bad_after, NEVER)[booked], age[booked]) if hazards.lag else 0
+        bad_after = np.where(dated & (bad_after <= age), np.minimum(bad_after + lag, age), bad_after)
+    resolved = known_for >= (window or NEVER)
+    places = cohort - cohort.min(initial=NEVER)
+    # A few stragglers must not hold a cohort back for ever. They are left out themselves.
     settled = np.bincount(places, booked & ~resolved) <= MOST_UNRESOLVED * np.bincount(places, booked)
     old_enough = (age >= (window or YOUNGEST_MONTHS)) | loans["matured"]
     # A default with no date may have come within the window, so it is never taken for a good loan.
-    bad = (status == BAD) & ((bad_after <= (window or FOREVER)) | ~loans["default_dated"])
-    return AgedLoans(loans, cohort, known_for, bad_after, age, booked & resolved & settled[places] & old_enough, bad)
+    bad = (status == BAD) & ((bad_after <= (window or NEVER)) | ~loans["end_dated"])
+    mature = booked & resolved & settled[places] & old_enough
+    return AgedLoans(loans, cohort, known_for, bad_after, age, mature, bad, risks)
+
+
+def terms_of(loans: Loans) -> Integers:
+    """Return the terms of a hazard model's loans, in months."""
+    return loans["groups"][:, -1].astype(np.int64)
+
+
+def usual_window(model: Model, setting: int | None) -> int | None:
+    """A hazard model's horizon is its own, whatever the setting."""
+    return hazards.hazards.horizon if (hazards := model.predictor.hazard_model) else setting
+
+
+def judge_loans(
+    database: Database, model: Model, name: str, number: int, asked: int | None, setting: int | None
+) -> tuple[AgedLoans, int | None]:
+    """Return a version's loans and the window that they are judged on.
+
+    Until half of a hazard model's loans have had its horizon, they are judged at the month with the most evidence.
+    """
+    with database.read() as connection:
+        loans = read_loans(connection, name, number)
+    hazards, window = model.predictor.hazard_model, asked or usual_window(model, setting)
+    if hazards and asked and asked > max(hazards.last_month, YEAR):
+        raise Invalid(f"This version's PD covers {hazards.last_month} months. Choose a window that is no longer.")
+    aged = age_loans(loans, window, hazards)
+    booked = loans["status"] != NOT_BOOKED
+    if hazards and not asked and 2 * aged.mature.sum() < booked.sum():
+        seen = np.minimum(aged.known_for, aged.age)[booked]
+        window = max(best_horizon(seen, hazards.lag, hazards.last_month), min(YEAR, hazards.last_month))
+        aged = age_loans(loans, window, hazards)
+    return aged, window
+
+
+def followed_until(aged: AgedLoans, finished: Mask) -> Integers:
+    """Return the day up to which each loan's cohort is known, or -1 where a cohort cannot be followed.
+
+    That is one with no open loan, and none old enough to be `finished`: its file has more likely left them out.
+    """
+    loans, days = aged.loans, np.full(len(aged.loans), -1)
+    booked = np.flatnonzero(loans["status"] != NOT_BOOKED)
+    is_open, latest = loans["status"] == OPEN, loans["as_of"].max(initial=0)
+    reported, matured = np.where(is_open, loans["as_of"], latest), finished | loans["matured"]
+    booked = booked[np.argsort(aged.cohort[booked], kind="stable")]
+    for rows in np.split(booked, np.flatnonzero(np.diff(aged.cohort[booked])) + 1):
+        if is_open[rows].any() or (matured[rows].any() and (loans["status"][rows] != BAD).any()):
+            days[rows] = np.minimum(np.quantile(reported[rows], MOST_UNRESOLVED, method="higher"), reported[rows])
+    return days
 
 
 def read_aged_loans(database: Database, name: str, number: int, window: int | None) -> AgedLoans:

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from tierline.runtime.arrays import Integers
+from tierline.stats.survival import months_of
 from tierline_app.registry.records import today
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -23,15 +24,6 @@ def latest_day() -> date:
 def days_between(first: date, last: date) -> Integers:
     """Return every day from the first to the last, both included."""
     return np.arange(np.datetime64(first), np.datetime64(last) + 1).astype(np.int64)
-
-
-def months_of(days: Integers) -> Integers:
-    if not len(days):
-        return np.zeros(0, np.int64)
-    # Looked up, since NumPy's calendar is slow on many rows.
-    first = days.min()
-    span = np.arange(first, days.max() + 1).astype("datetime64[D]")
-    return span.astype("datetime64[M]").astype(np.int64)[days - first]
 
 
 def period_starts(days: Integers, step: PeriodLength) -> Integers:

@@ -17,6 +17,7 @@ class Outcome(Document):
     status: Word = Field(description="A status, a usual word for one such as `Charged Off`, or one in `words`.")
     booked_on: Day | None = Field(None, description="As last loaded, or else the day of the decision.")
     defaulted_on: Day | None = Field(None, description="Read for bad loans only.")
+    closed_on: Day | None = Field(None, description="When it was repaid or, failing `defaulted_on`, went bad.")
 
 
 class LoadOptions(Reasoned):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection, LargeBinary, cast, exists, func, insert, select, text
 
 from tierline.decision import TIERS
@@ -55,14 +55,14 @@ class StoredOutcome(NamedTuple):
     decided: int
     booked: int
     as_of: int
-    defaulted: int
-    """Unless `default_dated`, the day on which it was first reported bad."""
-    default_dated: bool
+    ended: int
+    """When it defaulted or was repaid. Unless `end_dated`, the day on which that was first reported."""
+    end_dated: bool
     matured: bool
     status: int
     tier: int
     groups: tuple[int, ...]
-    """A position in `group_names`, for each of the version's protected fields."""
+    """A position in `group_names`, for each of the version's protected fields. A hazard model's term follows."""
 
     def pack(self) -> bytes:
         return struct.pack(f"<{_CODES}{len(self.groups)}H", *self[:-1], *self.groups)
@@ -80,7 +80,7 @@ _RANGES = {
     "risk": (0, 1),
     "status": (0, RETRACTED),
     "tier": (0, len(TIERS) - 1),
-    **dict.fromkeys(("decided", "booked", "as_of", "defaulted"), (1 - EPOCH, date.max.toordinal() - EPOCH)),
+    **dict.fromkeys(("decided", "booked", "as_of", "ended"), (1 - EPOCH, date.max.toordinal() - EPOCH)),
 }
 
 
@@ -89,6 +89,7 @@ class RecordedOutcome(BaseModel):
     as_of: date
     booked_on: date | None
     defaulted_on: date | None
+    closed_on: date | None = Field(None, description="When a good loan was repaid.")
     loaded_by: str
     loaded_at: datetime
     reason: str | None
@@ -109,6 +110,13 @@ def latest_outcomes(connection: Connection, seqs: Iterable[int]) -> dict[int, St
         for part in batched(seqs)
         for seq, packed in connection.execute(query.where(outcomes.c.decision_seq.in_(part)))
     }
+
+
+def last_seen_open(connection: Connection, seqs: Sequence[int]) -> dict[int, int]:
+    """Return the latest day on which each of these loans was reported open, if it ever was."""
+    query = select(_FACTS).where(outcomes.c.decision_seq.in_(seqs)).order_by(outcomes.c.act_seq)
+    earlier = (_unpacked(connection, packed) for packed in connection.scalars(query).all())
+    return {facts.seq: facts.as_of for facts in earlier if facts.status == OPEN}
 
 
 def last_load(connection: Connection) -> int | None:
@@ -167,7 +175,8 @@ def outcome_history(connection: Connection, actor: Actor, decision_seq: int) -> 
             status=STATUSES[facts.status],
             as_of=day_of(facts.as_of),
             booked_on=day_of(facts.booked) if facts.status < NOT_BOOKED else None,
-            defaulted_on=day_of(facts.defaulted) if facts.default_dated else None,
+            defaulted_on=day_of(facts.ended) if facts.end_dated and facts.status == BAD else None,
+            closed_on=day_of(facts.ended) if facts.end_dated and facts.status == GOOD else None,
             loaded_by=event.holder,
             loaded_at=event.at,
             reason=event.reason,

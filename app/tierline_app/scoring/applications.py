@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, StrictBool
 
-from tierline.decision import OPEN_TO_COUNTEROFFER, Counteroffer, Decision
+from tierline.decision import OPEN_TO_COUNTEROFFER, Decision
 from tierline.files.documents import Document
 from tierline.inputs.records import Applicant
 from tierline.inputs.values import MAX_TEXT_LENGTH
@@ -42,6 +42,7 @@ class Application(Document):
         description="The fields in `GET /models/{name}/schema`.", examples=[{"income": 52000, "housing": "rent"}]
     )
     counteroffer: StrictBool = Field(False, description="Unless approved, look for the nearest terms that would be.")
+    curves: StrictBool = Field(False, description="Add a hazard model's monthly default and repayment curves.")
 
 
 class ScoreRequest(Application):
@@ -72,6 +73,7 @@ class CheckedApplication:
     """What will be stored: the fields that the version or a shadow knows, as they were sent."""
     applicant: Applicant
     asks_for_counteroffer: bool
+    asks_for_curves: bool
 
     @classmethod
     def check(cls, serving: ServedVersion, application: Application) -> Self:
@@ -89,13 +91,16 @@ class CheckedApplication:
             record = record.copy()
             for name in applicant.ignored:
                 del record[name]
-        return cls(serving, application.application_id, record, applicant, application.counteroffer)
+        return cls(serving, application.application_id, record, applicant, application.counteroffer, application.curves)
 
-    def counteroffer(self, decision: Decision) -> dict[str, Counteroffer | str]:
-        """Return the answer's counteroffer member, if one is due. This can take milliseconds."""
+    def extras(self, decision: Decision) -> dict[str, Any]:
+        """Return the members of the answer that were asked for and are due. This can take milliseconds."""
+        found: dict[str, Any] = {}
+        if self.asks_for_curves and decision.pd_12m is not None:
+            found["curves"] = self.serving.model.curves(self.record)
         if self.asks_for_counteroffer and decision.action in OPEN_TO_COUNTEROFFER:
-            return {"counteroffer": self.serving.model.counteroffer(self.record) or "none"}
-        return {}
+            found["counteroffer"] = self.serving.model.counteroffer(self.record) or "none"
+        return found
 
     def conclude(
         self, decision: Decision, holder: str, extras: dict[str, Any], idempotency: IdempotencyKey | None = None
@@ -124,7 +129,7 @@ def score_what_if(
     model, redactor = versions.load(name, number), versions.redactor(actor, name, number)
     checked = CheckedApplication.check(ServedVersion(name, number, model), application)
     [decision] = model.decide([checked.applicant])
-    extras = {"what_if": True, "contributions": model.contributions(checked.record), **checked.counteroffer(decision)}
+    extras = {"what_if": True, "contributions": model.contributions(checked.record), **checked.extras(decision)}
     answer, entry = checked.conclude(decision, actor.holder, extras)
     with database.write() as connection:
         append(connection, [entry])

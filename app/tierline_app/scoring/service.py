@@ -54,8 +54,8 @@ class ScoringService:
             checked.serving, checked.applicant, quiet=not self._recorder.waiting_rows
         )
         extras: dict[str, Any] = {}
-        if request.counteroffer:
-            extras = await self._scheduler.singles.run(lambda: checked.counteroffer(decision))
+        if request.counteroffer or request.curves:
+            extras = await self._scheduler.singles.run(lambda: checked.extras(decision))
         answer, entry = checked.conclude(decision, actor.holder, extras, idempotency)
         if stored := await self._recorder.record((entry,), idempotency):
             return stored[0], True
@@ -118,7 +118,7 @@ def _decide_batch(
         raise InvalidApplicant(problems)
     decisions = serving.model.decide([checked.applicant for checked in accepted], stopped=serving.stopped)
     concluded = [
-        checked.conclude(decision, actor.holder, checked.counteroffer(decision), None if row else idempotency)
+        checked.conclude(decision, actor.holder, checked.extras(decision), None if row else idempotency)
         for row, (checked, decision) in enumerate(zip(accepted, decisions, strict=True))
     ]
     return [answer for answer, _ in concluded], [entry for _, entry in concluded]

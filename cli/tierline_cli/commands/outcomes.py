@@ -37,6 +37,7 @@ def load(
     status: Annotated[str | None, _column("By default, status, outcome or loan_status.")] = None,
     booked: Annotated[str | None, _column("By default booked_on, or else the day of the decision.")] = None,
     defaulted: Annotated[str | None, _column("When a bad loan defaulted. By default, defaulted_on.")] = None,
+    closed: Annotated[str | None, _column("When a loan was repaid or ended. By default, closed_on.")] = None,
     good: Annotated[list[str] | None, _word("a loan that was repaid")] = None,
     bad: Annotated[list[str] | None, _word("a default")] = None,
     open: Annotated[list[str] | None, _word("a loan that is still running")] = None,
@@ -57,7 +58,7 @@ def load(
     if unmatched:
         check_output(unmatched, [file])
     words: Any = given(good=good, bad=bad, open=open, not_booked=not_booked)
-    named = given(application_id=id, status=status, booked_on=booked, defaulted_on=defaulted)
+    named = given(application_id=id, status=status, booked_on=booked, defaulted_on=defaulted, closed_on=closed)
     totals = Counter[str]()
     with showing_progress() as progress:
         outcomes = read_outcomes(file, reading, named, words, progress)
@@ -97,13 +98,22 @@ def export(
     since: FirstDay = None,
     until: LastDay = None,
     window: Window = None,
+    open_loans: Annotated[
+        bool | None,
+        typer.Option(
+            "--open-loans/--mature", help="Every loan with its dates, as is usual for a hazard model, or not."
+        ),
+    ] = None,
 ) -> None:
-    """Write the mature loans as a book for `tierline init`. Role: modeller or auditor."""
+    """Write the loans as a book for `tierline init`. Role: modeller or auditor."""
     body = given(reason=reason, version=version, since=since, until=until, window=window)
+    body |= {} if open_loans is None else {"open_loans": open_loans}
     with showing_progress() as progress:
         progress("Exporting the book")
         client.download(f"{client.model_path(name)}/book", output, "POST", personal=True, json=body)
-    typer.echo(f"Wrote {output}. Its target is the last column, whose values are good and bad.")
+    typer.echo(
+        f"Wrote {output}. Its target is the last column. To retrain, pool it with the earlier book (init --pool)."
+    )
 
 
 def _report_unmatched(rows: list[tuple[int, str | None, str]], destination: Path | None) -> None:

@@ -25,6 +25,8 @@ def print_report(report: Part) -> None:
     _print_traffic(report)
     for field in report["fairness"] or ():
         _print_fairness(field)
+    if warning := report.get("early_warning"):
+        _print_early_warning(warning)
     if report["backtest"]:
         _print_backtest(report["backtest"])
     elif report["outcomes_outside"]:
@@ -85,6 +87,30 @@ def _print_fairness(field: Part) -> None:
                 _figure(it["mean_pd"], ".1%"),
             )
             for it in field["groups"]
+        ],
+    )
+
+
+def _print_early_warning(warning: Part) -> None:
+    typer.echo(
+        f"Early warning: defaults so far, against those expected by age ({warning['too_young']:,} loans too young)"
+    )
+    parts = {it["name"]: it for it in warning["vintages"]} | {
+        f"{tier} tier": it for tier, it in warning["tiers"].items()
+    }
+    _table(
+        ("loans of", "loans", "bad", "expected", "ratio", *(f"{tier}: bad/expected" for tier in TIERS)),
+        [
+            (
+                name,
+                f"{it['loans']:,}",
+                f"{it['bad']:,}",
+                f"{it['expected']:,.1f}",
+                _estimate(it["ratio"], ".2f"),
+                *(own and f"{own['bad']:,}/{own['expected']:,.1f}" for own in map(it.get("tiers", {}).get, TIERS)),
+            )
+            for name, it in (parts | {"all": warning["overall"]}).items()
+            if it["loans"]
         ],
     )
 

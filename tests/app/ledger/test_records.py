@@ -1,4 +1,4 @@
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import orjson
 from pydantic import BaseModel
@@ -8,13 +8,16 @@ from tierline.decision import Decision
 from tierline_app.ledger.entries import new_stamp
 from tierline_app.ledger.records import OUTPUTS, Answer, DecisionRecord, as_recorded, seal_decision, with_every_output
 
+EXTRAS = {"curves": {"default": [0.01], "repayment": [0.02]}, "counteroffer": "none"}
+
 
 def answered():
     model = handmade.model()
     applicant = handmade.applicant(amount=30_000)
     [decision] = model.decide([model.records.read(applicant)])
+    decision = replace(decision, pd_12m=0.04, horizon_months=36, lifetime=True)
     about = {"holder": "shop", "model": "handmade", "version": 1, "application_id": "A-1", "applicant": applicant}
-    return decision, *seal_decision(new_stamp(), decision, {"counteroffer": "none"}, **about)
+    return decision, *seal_decision(new_stamp(), decision, EXTRAS, **about)
 
 
 def test_every_member_of_a_decision_is_in_the_answer_and_in_its_schema():
@@ -31,7 +34,7 @@ def test_a_record_reads_back_as_the_decision():
 
     assert (record.application_id, record.applicant["amount"], record.stopped) == ("A-1", 30_000, False)
     assert record.reasons and record.reasons == decision.reasons
-    expected = as_recorded(decision) | {"counteroffer": "none"}
+    expected = as_recorded(decision) | EXTRAS
     assert record.outputs() == {name: expected[name] for name in OUTPUTS}
 
 

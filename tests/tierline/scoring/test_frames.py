@@ -50,7 +50,7 @@ def test_frames_give_what_records_give_and_every_refusal_has_a_reason(records):
         reasons = [row[f"reason_{place}"] for place in range(1, 5)]
         assert row["p_bad"] == decision.probabilities["bad"]
         for name in {field.name for field in fields(Decision)} - WITHOUT_A_COLUMN_OF_THEIR_NAME:
-            assert row[name] == getattr(decision, name)
+            assert row.get(name) == getattr(decision, name)
         assert [text for text in reasons if not pd.isna(text)] == texts(decision)
         assert bool(decision.reasons) == (decision.action != "approve")
 

@@ -11,7 +11,7 @@ def test_only_loans_that_read_as_good_are_good(draft):
     outside = "Does not meet the credit policy. Status:"
     statuses = ["Fully Paid", "Charged Off", f"{outside}Charged Off", f"{outside}Fully Paid", "Current"]
     statuses += ["Late (31-120 days)", "Default", "Not fully paid", "Q7"]
-    drafted = draft(with_statuses(*statuses), TargetValues(bad=("charged off",)))
+    drafted = draft(with_statuses(*statuses), TargetValues(bad=("charged off",), unknown=tuple(statuses[4:6])))
     target = drafted.recipe_file.recipe.target
     assert set(target.bad) == {"Charged Off", f"{outside}Charged Off"}
     assert set(target.good) == {"Fully Paid", f"{outside}Fully Paid"}

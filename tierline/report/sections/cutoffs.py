@@ -6,7 +6,7 @@ from tierline.bundle.contents import Bundle
 from tierline.charts import Axis, Series, line_chart
 from tierline.policy.document import Policy
 from tierline.report.page import Block, Cell, Charts, Grid, figure
-from tierline.report.wording import TargetTerms
+from tierline.report.wording import TargetTerms, pd_horizon
 from tierline.stats.cutoff_goals import rounding_note
 from tierline.stats.cutoffs import DEFAULT_LOSS, Cutoff, CutoffTable, TradeOff, approval_cutoff
 
@@ -15,7 +15,7 @@ def trade_offs(bundle: Bundle, draft: Policy, policy: Policy | None) -> Iterator
     table, words = bundle.evidence.cutoffs, TargetTerms.of(bundle)
     if table is None:
         return
-    yield _basis(table)
+    yield basis(bundle, table)
     policies = {"The draft policy": draft}
     if policy and (policy.cutoffs, policy.actions) != (draft.cutoffs, draft.actions):
         policies["This policy"] = policy
@@ -100,7 +100,7 @@ def trade_off_text(
 ) -> str:
     """What `tierline cutoffs` prints."""
     parts = [
-        _basis(table),
+        basis(bundle, table),
         _curve_grid(bundle, table.curve(after.cutoffs, moving, loss, margin, 10), moving, loss).as_text(),
     ]
     policies = {"The policy": before} if before == after else {"Before": before, "After": after}
@@ -110,8 +110,14 @@ def trade_off_text(
     return "\n\n".join(parts)
 
 
-def _basis(table: CutoffTable) -> str:
-    return (
+def basis(bundle: Bundle, table: CutoffTable) -> str:
+    text = (
         f"From the out-of-fold predictions of {table.rows:,} training rows. "
         "Approved means offered a loan, outright or on conditions."
     )
+    if timing := bundle.evidence.timing:
+        text += (
+            f" Bad rates are over {pd_horizon(bundle)}: each open loan counts by the PD that is left to it, which "
+            f"makes {timing.still_to_come:.0%} of them a projection."
+        )
+    return text

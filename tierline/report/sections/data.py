@@ -15,7 +15,7 @@ def data(bundle: Bundle) -> Iterator[Block]:
     watched = [field.name for field in bundle.schema.protected if not field.scored]
     facts = {
         "Book": f"{source.file}, {source.rows:,} rows",
-        "Book SHA-256": source.sha256,
+        "Book SHA-256": "" if source.pooled else source.sha256,
         "Test rows": source.split[:1].upper() + source.split[1:],
         "Weights": "Rates and metrics are weighted; counts are of rows" if source.weighted else "",
         "Watched, not scored": ", ".join(watched),
@@ -23,11 +23,18 @@ def data(bundle: Bundle) -> Iterator[Block]:
     yield Facts({name: text for name, text in facts.items() if text})
     classes = [name.capitalize() for name in bundle.predictor.classes]
     dated = any(part.first_date for part in source.parts.values())
+    has_open = any(part.open_rows for part in source.parts.values())
+    classes += ["Open"] * has_open
     rows = [
-        [name.capitalize(), *_counts(part), *([_dates(part)] if dated else [])] for name, part in source.parts.items()
+        [name.capitalize(), *_counts(part, has_open), *([_dates(part)] if dated else [])]
+        for name, part in source.parts.items()
     ]
     if rows:
         yield Grid("Rows used", ["Part", "Rows", *classes, *(["Dates"] if dated else [])], rows)
+    if source.pooled:
+        yield Grid("Books pooled", ["Book", "Rows", "SHA-256"], [[it.file, it.rows, it.sha256] for it in source.pooled])
+    if source.selections:
+        yield Notes(source.selections, "Applicants whom an export lacks", "warning")
     if source.set_aside:
         yield Grid("Rows set aside", ["Because", "Rows"], list(source.set_aside.items()))
     if source.notes:
@@ -41,9 +48,11 @@ def data(bundle: Bundle) -> Iterator[Block]:
         yield Grid(f"Columns excluded ({len(source.excluded):,})", ["Reason", "Columns"], excluded, layout="prose")
 
 
-def _counts(part: Part) -> list[Cell]:
-    total = sum(part.class_rows)
-    return [total, *(Figure(f"{rows:,}", f"{rows / (total or 1):.1%}") for rows in part.class_rows)]
+def _counts(part: Part, has_open: bool) -> list[Cell]:
+    total, counts = sum(part.class_rows), part.class_rows
+    if has_open:
+        counts = (counts[0] - part.open_rows, *counts[1:], part.open_rows)
+    return [total, *(Figure(f"{rows:,}", f"{rows / (total or 1):.1%}") for rows in counts)]
 
 
 def _dates(part: Part) -> str:

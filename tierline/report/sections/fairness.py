@@ -31,6 +31,8 @@ def groups(bundle: Bundle, policy: Policy) -> Iterator[Block]:
             f"{FEWEST_ROWS} rows reads “{TOO_FEW}”. Approved means offered a loan "
             f"({f'in the {offered} tier' if offered else 'which no tier is'}); outright means without conditions."
         )
+        if timing := bundle.evidence.timing:
+            yield f"Error rates and AUCs are at month {timing.judged_at} on book, of the loans that have had so long."
     else:
         yield f"Approval and error rates are {NOT_MEASURED}. The other figures are of {fields[0].basis}."
     for field in fields:
@@ -39,7 +41,7 @@ def groups(bundle: Bundle, policy: Policy) -> Iterator[Block]:
             yield from _field(bundle, field)
         else:
             rows = [[group.name, group.rows, *_calibration(group)] for group in field.groups]
-            words = TargetTerms.of(bundle)
+            words = TargetTerms.measured(bundle)
             yield Grid("", ["Group", "Rows", words.mean_pd, words.bad_rate, "AUC"], rows)
         yield from _proxies(bundle, field)
 
@@ -49,7 +51,7 @@ def _calibration(group: Group) -> list[Cell]:
 
 
 def _field(bundle: Bundle, field: Fairness) -> Iterator[Block]:
-    words, names = TargetTerms.of(bundle), [group.name for group in field.groups]
+    words, names = TargetTerms.measured(bundle), [group.name for group in field.groups]
     good, bad = ("Good", "Bad") if bundle.predictor.target == "outcome" else ("Not high,", "High,")
     yield Charts(
         [

@@ -13,7 +13,7 @@ MOST_CHARTED = 60
 
 
 def effects(bundle: Bundle) -> Iterator[Block]:
-    found, words, unit = bundle.evidence.effects, TargetTerms.of(bundle), contribution_unit(bundle)
+    found, words, unit = bundle.evidence.effects, TargetTerms.measured(bundle), contribution_unit(bundle)
     if not found:
         return
     towards = "default" if bundle.predictor.target == "outcome" else "the high tier"
@@ -78,6 +78,8 @@ def points(bundle: Bundle) -> Iterator[Block]:
         return
     whose = "An applicant’s score" if bundle.learner == "scorecard" else "The scorecard candidate’s score"
     yield f"{whose} is {table.base_points:,} base points plus the points of one bin of each field. Higher is safer."
+    if bundle.evidence.timing:
+        yield "In these bad rates, a loan that has not gone bad counts by how long it was watched."
     rows: list[list[Cell]] = []
     for field in table.characteristics:
         heading: list[Cell] = [title_of(bundle, field.factor), field.information_value]

@@ -15,7 +15,7 @@ _PER_CLASS = ("precision", "recall", "f1")
 
 
 def ranking(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
-    evidence, words, classes = bundle.evidence, TargetTerms.of(bundle), bundle.predictor.classes
+    evidence, words, classes = bundle.evidence, TargetTerms.measured(bundle), bundle.predictor.classes
     is_outcome = bundle.predictor.target == "outcome"
     if found := evidence.performance:
         curves = [Series.through("This model", found.roc)]
@@ -82,7 +82,7 @@ def ranking(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
 
 
 def calibration(bundle: Bundle) -> Iterator[Block]:
-    found, words = bundle.evidence.performance, TargetTerms.of(bundle)
+    found, words = bundle.evidence.performance, TargetTerms.measured(bundle)
     if found is None:
         return
     points = [
@@ -110,7 +110,7 @@ def calibration(bundle: Bundle) -> Iterator[Block]:
 
 
 def stability(bundle: Bundle) -> Iterator[Block]:
-    evidence, words = bundle.evidence, TargetTerms.of(bundle)
+    evidence, words = bundle.evidence, TargetTerms.measured(bundle)
     if drift := evidence.risk_drift:
         yield (
             f"From the training rows to the test rows, the population stability index (PSI) of predicted risk is "
@@ -172,7 +172,9 @@ def choice(bundle: Bundle) -> Iterator[Block]:
             for candidate in evidence.leaderboard
         ]
         columns = ["Candidate", "What it is", "Role", "Log loss", "AUC", "Share of the model"]
-        yield Grid("Leaderboard", columns, rows, "Out of fold on the training rows. The test rows had no say.")
+        note = "Out of fold on the training rows. The test rows had no say."
+        note += " A loan that has not gone bad counts by how long it was watched." * bool(evidence.timing)
+        yield Grid("Leaderboard", columns, rows, note)
     for table in evidence.searches:
         # A setting such as 0.00032 must not be shown as 0.000.
         cells = [[figure(cell, ".4g") if isinstance(cell, float) else cell for cell in row] for row in table.rows]

@@ -6,7 +6,7 @@ from tierline.bundle.contents import Bundle
 from tierline.policy.document import Policy, parse_policy
 from tierline.report.findings import findings_in
 from tierline.report.page import Block, Facts, Notes, Tiles
-from tierline.report.wording import TargetTerms, metric
+from tierline.report.wording import TargetTerms, horizon_note, metric
 from tierline.stats.prediction_counts import DIGITS, is_exact
 from tierline.stats.rates import FEWEST_ROWS
 
@@ -20,7 +20,7 @@ _FEW_OF_A_CLASS = 100
 def summary(
     bundle: Bundle, sha256: str, policy: Policy, shows_finding: Callable[[str], bool] | None = None
 ) -> Iterator[Block]:
-    evidence, words = bundle.evidence, TargetTerms.of(bundle)
+    evidence, words = bundle.evidence, TargetTerms.measured(bundle)
     if evidence.blockers:
         yield Notes(evidence.blockers, "This bundle cannot be registered", "stop")
     if headlines := [key for key in _HEADLINES[bundle.predictor.target] if key in evidence.metrics]:
@@ -52,6 +52,11 @@ def summary(
         facts["Score"] = (
             f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1; {scale.pdo:g} more double them"
         )
+    if model := bundle.predictor.hazard_model:
+        facts["Score"] += ", in the average month. With the term, the score gives the PD"
+        facts["Reasons"] += ". They add up to the score" + bool(model.terms.field) * (
+            ", but that the term also counts for the months that it adds"
+        )
     yield Facts(facts)
 
 
@@ -63,6 +68,7 @@ def policy_basis(bundle: Bundle, policy: Policy) -> str:
         f"Figures that depend on the cut-offs are at {'the draft' if is_draft else 'this'} policy’s: "
         f"medium from {cutoffs.medium:g}, and high from {cutoffs.high:g}."
     )
+    text = " ".join(filter(None, (horizon_note(bundle), text)))
     if is_draft or not evidence.measured_at_policy:
         return text
     if not (is_exact(cutoffs.medium) and is_exact(cutoffs.high)):
@@ -89,6 +95,11 @@ def _limitations(bundle: Bundle) -> Iterator[str]:
             "The PDs are those of this book: its definition of bad, its horizon, its period and its mix of good and "
             "bad loans. If bad loans were over-sampled and not weighted back, the PDs are too high."
         )
+        if evidence.timing:
+            yield (
+                "Old loans stand for the later months of young ones, so a change in the economy or in lending is "
+                "taken for an effect of age. Early repayment depends on the score and the term alone."
+            )
     else:
         yield (
             "The tiers are labels from the book or from a rule, not observed defaults. The figures show how well the "
@@ -100,7 +111,7 @@ def _limitations(bundle: Bundle) -> Iterator[str]:
             yield "The test rows are not later than the training rows, so nothing here shows how the model ages."
         if test and (fewest := min(test.class_rows, default=0)) < _FEW_OF_A_CLASS:
             yield f"The rarest class has only {fewest:,} test rows. Read the intervals and not the central figures."
-        if data.set_aside:
+        if data.set_aside and not evidence.timing:
             yield (
                 f"{sum(data.set_aside.values()):,} rows were set aside. If they are loans still open, the recent loans "
                 "that remain are those that ended early, which can distort their bad rate."

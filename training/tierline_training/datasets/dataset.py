@@ -64,7 +64,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Provenance:
-    """Records where a dataset came from, and which of the book's rows and columns were left out."""
+    """Records where a dataset came from, and which rows and columns were left out, for `TrainingData`."""
 
     file: str
     sha256: str
@@ -76,10 +76,9 @@ class Provenance:
     excluded: dict[str, str]
     """The reason for each column that is neither scored nor given another job."""
     notes: tuple[str, ...] = ()
+    open_set_aside: int = 0
     pooled: tuple[BookFile, ...] = ()
-    """Each book, where there are several."""
     selections: tuple[str, ...] = ()
-    """What each export among the books says of the applicants whom it lacks."""
 
     def excluding(self, reasons: dict[str, str]) -> Self:
         return replace(self, excluded=self.excluded | reasons)

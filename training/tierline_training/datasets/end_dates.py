@@ -5,21 +5,17 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
-from scipy import special
 from scipy.optimize import isotonic_regression
 
 from tierline.inputs.readers import EPOCH
-from tierline.prediction.hazards import MOST_LAG, MOST_MONTHS
+from tierline.prediction.hazards import MOST_MONTHS
 from tierline.runtime.arrays import Floats, Integers
-from tierline.stats.survival import MOST_UNRESOLVED, NEVER, cumulative_rate, last_whole_month, months_of
+from tierline.stats.survival import MOST_UNRESOLVED, NEVER, last_whole_month, months_of, reporting_lag
 from tierline_training.datasets.cells import Mask
 from tierline_training.datasets.labels import OPEN
 
 # The few dates that lie this many months beyond all the others are slips, and do not date the export.
 _STRAY_SHARE, _STRAY_MONTHS = 0.005, 3
-# A lag needs this gain in log-likelihood, and the months within it to have under this share of the usual defaults.
-_LAG_EVIDENCE, _LAG_SHORTFALL = 4.0, 0.4
-_MONTHS_AFTER_LAG = 12
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ def age_loans(
     ages = np.where(spans >= 0, spans, UNDATED).astype(np.int64)
     bad, loans = labels == 1, (labels >= 0) | (labels == OPEN)
     if lag is None:
-        lag = _reporting_lag(np.where(bad & (ages >= 0), ages, NEVER)[loans], seen[loans])
+        lag = reporting_lag(np.where(bad & (ages >= 0), ages, NEVER)[loans], seen[loans])
     if lag:
         # With a lag the date is that of the last payment, so a bad loan without one never paid.
         ages = np.where(bad & np.isnan(ends), 0, ages)
@@ -98,24 +94,6 @@ def export_date(booked: Floats, ends: Floats) -> float:
     if (months_of(shown - 1) != months_of(shown)).all():
         return float((months[-1] + 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) - 1)
     return float(days[-1])
-
-
-def _reporting_lag(ages: Integers, seen: Integers) -> int:
-    """Find for how many of the export's last months the bad loans are still missing. `ages` are their dates'."""
-    shown = (ages <= seen) & (seen >= 0)
-    n_months = int(seen.max(initial=0).clip(1, MOST_MONTHS))
-    steps = np.diff(cumulative_rate(ages, seen, n_months), prepend=0)
-    cohorts = np.bincount(seen[seen >= 0].clip(max=n_months), minlength=n_months + 1)
-    span = MOST_LAG + _MONTHS_AFTER_LAG
-    found = np.bincount((seen - ages)[shown], minlength=span)[:span].cumsum()
-    expected = np.cumsum([cohorts[back + 1 :] @ steps[: max(n_months - back, 0)] for back in range(span)])
-    best, most = 0, _LAG_EVIDENCE
-    for lag in range(1, MOST_LAG + 1):
-        counts, means = (np.array([it[lag - 1], it[-1] - it[lag - 1]]) for it in (found, expected))
-        if means.min() > 0 and counts[0] / means[0] < _LAG_SHORTFALL * counts[1] / means[1]:
-            gain = special.xlogy(counts, counts / means * means.sum() / counts.sum()).sum()
-            best, most = (lag, gain) if gain > most else (best, most)
-    return best
 
 
 def _months(days: Floats) -> Floats:

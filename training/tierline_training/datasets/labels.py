@@ -61,7 +61,7 @@ def _by_value(series: pl.Series, target: Target, notation: Notation, every_class
                 f"No row of {target.column} has a value that [target] lists as {name}. Its values are {_list(found)}."
             )
     unlisted = [value for value in found if text_key(value) not in meanings]
-    if target.bad and not (target.good or target.open) and len(unlisted) == 1:
+    if target.bad and not target.good and len(unlisted) == 1:
         meanings[text_key(unlisted.pop())] = 0
     if unlisted:
         raise BadRecipe(

@@ -26,6 +26,7 @@ from tierline_training.datasets.labels import NOT_KNOWN, OPEN, label_rows
 from tierline_training.datasets.splitting import first_with_same_key
 from tierline_training.recipes.document import BadRecipe, Recipe
 from tierline_training.recipes.timing import MONTHS_PER_UNIT
+from tierline_training.vocabulary.patterns import suggests
 
 FEWEST_MATURE_BAD = 25
 _MOST_UNDATED = 0.5
@@ -68,6 +69,15 @@ def read_outcomes(recipe: Recipe, pool: Pool) -> Outcomes:
     return found
 
 
+def seem_open(book: LoadedBook) -> int:
+    """Count the rows that the recipe sets aside as unknown, though their status is that of a running loan."""
+    target = book.target
+    if not (running := [it for it in target.unknown if target.bad and suggests(str(it), "open_outcome")]):
+        return 0
+    as_open = target.model_copy(update={"open": running, "unknown": (*target.unknown, *target.open)})
+    return int((label_rows(book.table.frame, as_open, book.table.notation, every_class=False) == OPEN).sum())
+
+
 def _superseded(pool: Pool, id_column: str, booked: Floats) -> Mask:
     """Find the loans that a later book has too, by their id and month of booking."""
     latest = len(pool) - 1 - first_with_same_key(series_named(pool.frame, id_column).reverse())[::-1]
@@ -102,7 +112,7 @@ def _follow(recipe: Recipe, book: LoadedBook, rows: slice, found: Outcomes) -> L
         labels, booked, ends, given.toordinal() - EPOCH if isinstance(given, date) else as_of, book.dates.lag
     )
     undated = [int(((ages.ended == UNDATED) & (labels == label)).sum()) for label in (0, 1)]
-    if undated[1] > _MOST_UNDATED * (labels == 1).sum():
+    if undated[1] > _MOST_UNDATED * (labels == 1).sum() and book.dates is recipe.timing:
         raise BadRecipe(
             f"{undated[1]:,} of the {(labels == 1).sum():,} bad loans have no date in {' or '.join(book.dates.closed)},"
             " or one before they began. Under [timing], name a column that dates them in `closed`."
@@ -137,7 +147,8 @@ def _notes(book: LoadedBook, ages: LoanAges, undated: list[int]) -> list[str]:
     text = f"{book.path.name} shows the loans as of {ages.as_of}"
     text += "." if book.dates.as_of else ", going by its latest date."
     if ages.lag:
-        text += f" A loan shows as bad {ages.lag} month{'s' * (ages.lag > 1)} after its end date."
+        text += f" A loan shows as bad {ages.lag} month{'s' * (ages.lag > 1)} after its end date, so the latest"
+        text += " months are left out for every loan."
     notes = [text]
     if undated[0]:
         notes.append(f"{undated[0]:,} repaid loans have no end date, so the curves show too little early repayment.")

@@ -74,9 +74,8 @@ def draft_timing(
     if origination is None:
         if said.closed or said.horizon:
             raise BadRecipe("End dates need the date on which each loan began. Name its column with --date.")
-        without_open.warnings += [
-            f"`tierline train` will refuse this recipe. {refusal(labels, has_dates=False)}"
-        ] * matter
+        if matter:
+            raise BadRecipe(refusal(labels, has_dates=False))
         return without_open
     by_name, booked = {column.name: column for column in columns}, origination.cells
     closed = [_date_column(by_name, name) for name in said.closed] or _find_closed(columns, labels, origination)
@@ -241,16 +240,13 @@ def _by_cohort(
 ) -> TimingDraft:
     is_column = terms is not None and isinstance(settings["term"][0], str)
     kept = had_their_time(labels, booked, terms if terms is not None and is_column else 0.0)
-    draft = TimingDraft(np.where(kept, labels, NOT_KNOWN), settings if is_column else {})
-    if (draft.labels == 1).sum() < FEWEST_MATURE_BAD:
-        draft.labels = np.where(labels == OPEN, NOT_KNOWN, labels)
-        draft.warnings.append(f"`tierline train` will refuse this recipe. {refusal(labels, has_dates=True)}")
-    else:
-        draft.warnings.append(
-            f"No end dates were found, so only the {kept.sum():,} loans of cohorts that have closed will be used. To "
-            "learn from the open loans too, export the date on which each ended or was last paid (init --closed)."
-        )
-    return draft
+    if (kept & (labels == 1)).sum() < FEWEST_MATURE_BAD:
+        raise BadRecipe(refusal(labels, has_dates=True))
+    warning = (
+        f"No end dates were found, so only the {kept.sum():,} loans of cohorts that have closed will be used. To learn "
+        "from the open loans too, export the date on which each ended or was last paid (init --closed)."
+    )
+    return TimingDraft(np.where(kept, labels, NOT_KNOWN), settings if is_column else {}, warnings=[warning])
 
 
 def free_falling_term(factors: Sequence[FactorDraft], term: str | None) -> None:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tierline.bundle.timing_evidence import CurvePair, TermCoverage, Timing
+from tierline.bundle.timing_evidence import CurvePair, TermCoverage, TimingEvidence
 from tierline.decision import TIERS
 from tierline.policy.document import Cutoffs
 from tierline.policy.tiers import assign_tiers
@@ -89,7 +89,7 @@ def judging_month(model: HazardModel, test: Rows) -> int:
 
 def measure_timing(
     dataset: Dataset, model: HazardModel, out_of_fold: Floats, test_probabilities: Floats, cutoffs: Cutoffs
-) -> tuple[Floats, Timing]:
+) -> tuple[Floats, TimingEvidence]:
     """Return the training rows' `FollowedLoans.outcomes`, and the evidence."""
     assert dataset.follow_up
     training = FollowedLoans.of(model, dataset.training, out_of_fold)
@@ -101,7 +101,7 @@ def measure_timing(
     tiers = assign_tiers(np.column_stack([1 - shown.pds, shown.pds]), cutoffs)
     dated = everyone.take(np.flatnonzero(~np.isnan(everyone.dates)))
     expected = training.weights * outcomes
-    return outcomes, Timing(
+    return outcomes, TimingEvidence(
         as_of=dataset.follow_up.as_of,
         judged_at=month,
         judged_rows=(~np.isnan(test.at(month)[1])).sum(),
@@ -134,6 +134,7 @@ def _coverage(loans: FollowedLoans) -> Iterator[TermCoverage]:
         yield TermCoverage(
             name="No term" if longest == NO_TERM else span,
             loans=len(own.pds),
+            longest=longest,
             months=months,
             months_seen=min(seen + model.lag * (months != longest and seen > 0), months),
             mean_pd=mean_pd,

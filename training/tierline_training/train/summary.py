@@ -11,40 +11,31 @@ from tierline.decision import TIERS
 from tierline.policy.document import parse_policy
 from tierline.policy.tiers import assign_tiers
 from tierline.report.findings import list_findings
+from tierline.report.wording import TargetTerms, horizon_note
 from tierline.scoring.columns import PROBABILITY_COLUMNS
+from tierline.stats.survival import NEVER
+from tierline_training.datasets.dataset import Dataset, Rows
 from tierline_training.datasets.labels import abridged
 from tierline_training.train import Training
 
 _METRICS = {
-    "outcome": {
-        "auc": "AUC",
-        "gini": "Gini",
-        "ks": "KS",
-        "brier": "Brier score",
-        "mean_pd": "Mean PD",
-        "bad_rate": "Observed bad rate",
-    },
-    "tiers": {
-        "accuracy": "Accuracy",
-        "macro_f1": "Macro F1",
-        "qwk": "Quadratic weighted kappa",
-        "auc": "Hand–Till AUC",
-        "high_auc": "High-tier AUC",
-        "brier": "Brier score",
-    },
+    "outcome": ("auc", "gini", "ks", "brier", "mean_pd", "bad_rate"),
+    "tiers": ("accuracy", "macro_f1", "qwk", "auc", "high_auc", "brier"),
 }
 
 
 def summarise(training: Training) -> str:
     bundle = training.bundle
     evidence = bundle.evidence
-    metrics = {title: evidence.metrics.get(key) for key, title in _METRICS[bundle.predictor.target].items()}
+    titles = TargetTerms.measured(bundle).metrics
+    metrics = {titles[key]: evidence.metrics.get(key) for key in _METRICS[bundle.predictor.target]}
     width, findings = max(map(len, metrics)), list_findings(bundle)
     sections = {
         "Rows": list(_rows(training)),
         "Columns": list(_columns(training)),
         "On the test rows, with 95% intervals": [
-            f"{title:<{width}}  {estimate:.3f}" for title, estimate in metrics.items() if estimate
+            *(f"{title:<{width}}  {estimate:.3f}" for title, estimate in metrics.items() if estimate),
+            *filter(None, [horizon_note(bundle)]),
         ],
         "Grave findings, which the approver must acknowledge": [it.text for it in findings if it.grave],
         "Findings that need attention": [it.text for it in findings if not it.grave],
@@ -61,10 +52,19 @@ def _rows(training: Training) -> Iterator[str]:
     provenance = dataset.provenance
     yield f"{provenance.rows:,} in {provenance.file}"
     for rows, purpose in ((dataset.training, "training"), (dataset.test, f"testing: {provenance.split}")):
-        counts = ", ".join(f"{n:,} {name}" for n, name in zip(np.bincount(rows.labels), dataset.classes, strict=True))
+        counts = ", ".join(
+            f"{n:,} {name}" for name, n in _statuses(dataset, rows).value_counts().sort("actual").iter_rows()
+        )
         yield f"{len(rows):,} ({counts}) for {purpose}"
     yield from (f"{rows:,} set aside because {reason}" for reason, rows in provenance.set_aside.items())
     yield from provenance.notes
+    yield from provenance.selections
+
+
+def _statuses(dataset: Dataset, rows: Rows) -> pl.Series:
+    names = [*dataset.classes, "open"]
+    places = rows.labels if rows.ended is None else np.where(rows.ended == NEVER, len(names) - 1, rows.labels)
+    return pl.Series("actual", names, pl.Enum(names)).gather(places)
 
 
 def _columns(training: Training) -> Iterator[str]:
@@ -97,7 +97,7 @@ def predictions(training: Training) -> pl.DataFrame:
     columns = {
         "row": pl.Series(test.positions + 1).replace(0, None),
         "id": test.ids,
-        "actual": pl.Series(classes).gather(test.labels),
+        "actual": _statuses(training.dataset, test).cast(pl.String),
         "tier": pl.Series(TIERS).gather(tiers),
         **{PROBABILITY_COLUMNS[name]: probabilities[:, label] for label, name in enumerate(classes)},
         "weight": test.weights,

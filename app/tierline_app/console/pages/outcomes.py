@@ -25,6 +25,7 @@ _LABELS = {
     "--status": "Status",
     "--booked": "Day of booking",
     "--defaulted": "Day of default",
+    "--closed": "Day of closing",
     "--good": "Repaid",
     "--bad": "Defaulted",
     "--open": "Still running",
