@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from tierline.inputs.derived import DAYS_PER_MONTH
 from tierline.inputs.readers import EPOCH
 from tierline.prediction.hazards import MOST_MONTHS
 from tierline.runtime.arrays import Floats, Integers
@@ -16,6 +17,8 @@ from tierline_training.datasets.labels import OPEN
 
 # The few dates that lie this many months beyond all the others are slips, and do not date the export.
 _STRAY_SHARE, _STRAY_MONTHS = 0.005, 3
+_MOST_LATER = 0.03
+_FEWEST_OF_A_TERM = 100
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,11 @@ def had_their_time(labels: Integers, booked: Floats, terms: Floats | float) -> M
         # A small cohort that has closed by chance, among later ones that have not, is not mature.
         still_open = isotonic_regression(np.bincount(cohorts, labels[rows] == OPEN) / sizes, weights=sizes).x
         kept[rows] = (still_open <= MOST_UNRESOLVED)[cohorts]
-    return kept & (labels >= 0)
+    kept &= labels >= 0
+    months = np.broadcast_to(terms, len(labels))
+    longer = months > np.sort(months[kept])[-_FEWEST_OF_A_TERM:][:1].sum()
+    # A handful of the longest loans would pass for evidence on them. With none, scoring refers such a term.
+    return kept & ~longer if longer[rows].sum() > 10 * max((kept & longer).sum(), 1) else kept
 
 
 def end_dates(labels: Integers, closed: Sequence[Floats]) -> Floats:
@@ -57,6 +64,14 @@ def end_dates(labels: Integers, closed: Sequence[Floats]) -> Floats:
         for cells in columns:
             ends = np.where((labels == label) & ~np.isnan(cells), cells, ends)
     return ends
+
+
+def are_scheduled(labels: Integers, days: Floats) -> bool:
+    """Tell whether these are the dates on which loans were due to end: bad loans then end as late as open ones."""
+    still_open = days[labels == OPEN]
+    if (~np.isnan(still_open)).sum() <= len(still_open) / 2 or not (labels == 1).any():
+        return False
+    return bool((days[labels == 1] > np.nanmedian(still_open) + 2 * DAYS_PER_MONTH).mean() > _MOST_LATER)
 
 
 def age_loans(

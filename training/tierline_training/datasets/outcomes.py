@@ -17,6 +17,7 @@ from tierline_training.datasets.end_dates import (
     UNDATED,
     LoanAges,
     age_loans,
+    are_scheduled,
     end_dates,
     had_their_time,
     open_loans_matter,
@@ -32,6 +33,10 @@ FEWEST_MATURE_BAD = 25
 _MOST_UNDATED = 0.5
 _MOST_PAST_TERM = 0.2
 _MONTHS_PAST_TERM = 12
+_SCHEDULED = (
+    "The bad loans' end dates are those on which they were due to end. Under [timing], name in `closed` the date on "
+    "which a loan really ended or was last paid."
+)
 
 
 @dataclass
@@ -106,7 +111,10 @@ def _follow(recipe: Recipe, book: LoadedBook, rows: slice, found: Outcomes) -> L
     given, is_closed = book.dates.as_of, labels >= 0
     if np.isnan(booked).all():
         raise BadRecipe(f"No loan has a date in {recipe.column_for('date')}, so none has an age. Check that column.")
-    ends = end_dates(labels, [_dates(recipe, book, name, is_closed) for name in book.dates.closed])
+    closed = [_dates(recipe, book, name, is_closed) for name in book.dates.closed]
+    if are_scheduled(labels, closed[0]):
+        raise BadRecipe(_SCHEDULED)
+    ends = end_dates(labels, closed)
     as_of = _dates(recipe, book, given, labels != NOT_KNOWN) if isinstance(given, str) else None
     ages = age_loans(
         labels, booked, ends, given.toordinal() - EPOCH if isinstance(given, date) else as_of, book.dates.lag
@@ -221,8 +229,5 @@ def _check_terms(term: object, labels: Integers, seen: Integers, ended: Integers
         raise BadRecipe(
             f"Many loans ran for over a year past their term, {term}. Under [timing], check term, term_unit and as_of."
         )
-    if end_when_due(labels, ended, terms, lag) and (ended[labels == 1] > seen[labels == 1]).any():
-        raise BadRecipe(
-            "The bad loans' end dates are those on which they were due to end. Under [timing], name in `closed` the "
-            "date on which a loan really ended or was last paid."
-        )
+    if end_when_due(labels, ended, terms, lag):
+        raise BadRecipe(_SCHEDULED)

@@ -16,6 +16,7 @@ from tierline_training.datasets.end_dates import (
     UNDATED,
     LoanAges,
     age_loans,
+    are_scheduled,
     end_dates,
     had_their_time,
     open_loans_matter,
@@ -148,6 +149,7 @@ def _find_closed(columns: Sequence[ColumnDraft], labels: Integers, origination: 
         for column in columns
         if column.kind == "date" and column is not origination and len(column.cells) and not column.problem
         if not suggests(column.name, "scheduled_date", "snapshot_date") and rank(column) is not None
+        if not are_scheduled(labels, column.cells)
     ]
     candidates.sort(key=lambda column: rank(column) or 0)
     for_bad = next((column for column in candidates if dates(column, 1)), None)
