@@ -10,6 +10,10 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from tierline.decision import TIERS
+from tierline_app.monitoring.early_warning import early_warning
+from tierline_app.outcomes.maturity import age_loans
+from tierline_app.outcomes.stored import BAD, GOOD, OPEN, StoredOutcome, as_loans
 from tierline_training.drafting.draft import InitOptions, draft_recipe
 from tierline_training.drafting.target import TargetValues
 from tierline_training.train import train
@@ -34,10 +38,9 @@ class Loans:
 
     def export(self, as_of=AS_OF, lag=0):
         """With a lag, a bad loan is dated by its last payment, and shows as bad so many months later."""
-        now = np.datetime64(as_of, "M")
-        start = self.booked.astype("datetime64[M]")
-        closed = start + self.ended + lag * self.bad <= now
-        days = np.maximum((start + self.ended).astype("datetime64[D]") + np.arange(len(start)) % 28, self.booked)
+        months, in_month = self.booked.astype("datetime64[M]") + self.ended, np.arange(len(self.bad)) % 28
+        days, shown = (it.astype("datetime64[D]") + in_month for it in (months, months + lag * self.bad))
+        closed = shown <= np.datetime64(as_of)
         return self.applications.with_columns(
             booked_on=self.booked,
             closed_on=pl.Series(days).set(pl.Series(~closed), None),
@@ -85,3 +88,31 @@ def trained(book, folder, learner="logistic", **options):
 def hazard_training(lag=0):
     with TemporaryDirectory() as folder:
         return trained(open_loans(12_000).export(lag=lag), Path(folder))
+
+
+def first_warning(model, monthly, seed, true_months, doubled_months):
+    """Book loans at their true risk and then at twice the odds, and look at each month's end.
+
+    Return the month of the first alert, counting from the start of any doubling, or None.
+    """
+    last = np.datetime64(AS_OF, "M")
+    month_ends = (last - np.arange(true_months + doubled_months)[::-1] + 1).astype("datetime64[D]") - 1
+    spells = [(true_months, month_ends[true_months - 1], 1), (doubled_months, month_ends[-1], 2)]
+    parts = [
+        open_loans(monthly * months, seed + 10**6 * odds, months=months, until=until.item(), odds=odds)
+        for months, until, odds in spells
+        if months
+    ]
+    applications = pl.concat(it.applications for it in parts)
+    scored = model.score_frame(applications)
+    booked, ages, bad = (np.concatenate([getattr(it, name) for it in parts]) for name in ("booked", "ended", "bad"))
+    ended = (booked.astype("datetime64[M]") + ages).astype("datetime64[D]")
+    loans = np.zeros(len(booked), as_loans(StoredOutcome(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, (0,)).pack(), 1).dtype)
+    loans["risk"], loans["tier"] = scored["p_bad"], scored["tier"].replace_strict(TIERS, [0, 1, 2])
+    loans["booked"], loans["groups"][:, 0] = booked.astype(int), applications["term_months"]
+    for month, day in enumerate(month_ends, 1 - true_months * bool(doubled_months)):
+        loans["as_of"], loans["ended"] = day.astype(int), np.minimum(ended, day).astype(int)
+        loans["status"] = np.where(ended <= day, np.where(bad, BAD, GOOD), OPEN)
+        if month > 0 and early_warning(model, age_loans(loans[booked <= day], None))[1]:
+            return month
+    return None

@@ -21,7 +21,7 @@ def library_answer(record):
 
 
 def decided_part(answer):
-    return {name: answer[name] for name in library_answer(applicant())}
+    return {name: answer.get(name) for name in library_answer(applicant())}
 
 
 def test_an_answer_is_the_librarys_and_is_on_record_as_sent(live):

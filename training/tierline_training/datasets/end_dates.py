@@ -17,6 +17,7 @@ from tierline_training.datasets.labels import OPEN
 
 # The few dates that lie this many months beyond all the others are slips, and do not date the export.
 _STRAY_SHARE, _STRAY_MONTHS = 0.005, 3
+_WEEKEND = 3
 _MOST_LATER = 0.03
 _FEWEST_OF_A_TERM = 100
 
@@ -97,7 +98,7 @@ def age_loans(
 
 
 def export_date(booked: Floats, ends: Floats) -> float:
-    """Return the latest day on which a loan began or ended, or that month's last if the book has only months."""
+    """Return the latest day on which a loan began or ended, or that month's last if it seems to be whole."""
     days = np.r_[booked, ends]
     days = np.sort(days[~np.isnan(days)]).astype(np.int64)
     months = months_of(days)
@@ -106,9 +107,9 @@ def export_date(booked: Floats, ends: Floats) -> float:
         days, months = days[: tail + gaps[0] + 1], months[: tail + gaps[0] + 1]
     dated_ends = ends[~np.isnan(ends)].astype(np.int64)
     shown = dated_ends if len(dated_ends) else days
-    if (months_of(shown - 1) != months_of(shown)).all():
-        return float((months[-1] + 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) - 1)
-    return float(days[-1])
+    month_end = (months[-1] + 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) - 1
+    by_month = (months_of(shown - 1) != months_of(shown)).all()
+    return float(month_end if by_month or month_end - days[-1] <= _WEEKEND else days[-1])
 
 
 def _months(days: Floats) -> Floats:

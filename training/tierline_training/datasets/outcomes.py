@@ -7,7 +7,7 @@ import numpy as np
 
 from tierline.inputs.readers import EPOCH
 from tierline.inputs.schema import Field, Schema
-from tierline.prediction.hazards import Term, TermReader
+from tierline.prediction.hazards import YEAR, Term, TermReader
 from tierline.runtime.arrays import Floats, Integers
 from tierline.stats.survival import NEVER, months_of
 from tierline_training.datasets.books import LoadedBook, Pool
@@ -31,8 +31,7 @@ from tierline_training.vocabulary.patterns import suggests
 
 FEWEST_MATURE_BAD = 25
 _MOST_UNDATED = 0.5
-_MOST_PAST_TERM = 0.2
-_MONTHS_PAST_TERM = 12
+_MONTHS_PAST_TERM = 3
 _SCHEDULED = (
     "The bad loans' end dates are those on which they were due to end. Under [timing], name in `closed` the date on "
     "which a loan really ended or was last paid."
@@ -213,21 +212,21 @@ def with_follow_up(
 
 
 def outlive_terms(seen: Integers, ended: Integers, terms: Integers | Floats) -> bool:
-    """Tell whether too many loans ran well past their terms for those to be right."""
-    ages = np.minimum(seen, ended)[ended != UNDATED]
-    return bool((ages > terms[ended != UNDATED] + _MONTHS_PAST_TERM).sum() > _MOST_PAST_TERM * len(ages))
+    """Tell whether most of the loans that are due ran on past their terms, which then cannot be right."""
+    due = seen > terms + _MONTHS_PAST_TERM
+    return bool(due.sum() >= FEWEST_MATURE_BAD and (ended > terms + _MONTHS_PAST_TERM)[due].mean() > 0.5)
 
 
 def end_when_due(labels: Integers, ended: Integers, terms: Integers | Floats, lag: int) -> bool:
     """Tell whether the end dates are only those of maturity. A short loan may truly default when it is due."""
-    chosen = (labels == 1) & (ended != UNDATED) & (terms > _MONTHS_PAST_TERM)
+    chosen = (labels == 1) & (ended != UNDATED) & (terms > YEAR)
     return bool(chosen.sum() >= FEWEST_MATURE_BAD / 2 and (np.abs(ended - lag - terms)[chosen] <= 1).mean() > 0.9)
 
 
 def _check_terms(term: object, labels: Integers, seen: Integers, ended: Integers, terms: Integers, lag: int) -> None:
     if outlive_terms(seen, ended, terms):
         raise BadRecipe(
-            f"Many loans ran for over a year past their term, {term}. Under [timing], check term, term_unit and as_of."
+            f"Most loans that are due ran on past their term, {term}. Under [timing], check term, term_unit and as_of."
         )
     if end_when_due(labels, ended, terms, lag):
         raise BadRecipe(_SCHEDULED)

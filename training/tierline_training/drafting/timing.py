@@ -11,9 +11,7 @@ from tierline.inputs.readers import EPOCH
 from tierline.inputs.values import period_in_name
 from tierline.prediction.hazards import MOST_MONTHS, NO_TERM, YEAR
 from tierline.runtime.arrays import Floats, Integers
-from tierline.stats.survival import NEVER
 from tierline_training.datasets.end_dates import (
-    UNDATED,
     LoanAges,
     age_loans,
     are_scheduled,
@@ -179,8 +177,6 @@ def _find_term(
     """Return each loan's term in months, and the settings that say so."""
     dated = ages.seen >= 0
     seen, ended = ages.seen[dated], ages.ended[dated]
-    # Without end dates, only the open loans show how long a loan can run.
-    ended = np.where(ended == NEVER, NEVER, UNDATED) if (ended[ended != NEVER] == UNDATED).all() else ended
     for column in _term_columns(columns, said):
         cells = np.where(np.isin(column.cells, column.settings.get("special_codes") or ()), np.nan, column.cells)
         cells = np.nan_to_num(cells, nan=float(np.nanmedian(cells)))
@@ -223,7 +219,9 @@ def _likely_units(cells: Floats) -> list[str]:
     ):
         return ["days", "months"]
     return (
-        ["days"] if np.median(cells) > MOST_MONTHS else ["months", *["years"] * (cells.max() <= _LONGEST_TERM_IN_YEARS)]
+        ["days"]
+        if np.median(cells) > MOST_MONTHS
+        else ["months", *["years"] * bool(cells.max() <= _LONGEST_TERM_IN_YEARS)]
     )
 
 
