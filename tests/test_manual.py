@@ -18,6 +18,7 @@ import tierline
 from tests.support.loan_books import loan_book
 from tests.support.manual_pages import PAGES, ROOT, anchors, blocks, commands, links, prose
 from tests.support.manual_reader import Reader
+from tests.support.open_books import open_loans
 from tests.support.programs import require_program
 from tests.support.serving import serving
 from tierline_app.runtime.settings import Settings
@@ -80,6 +81,8 @@ def write_files():
     applicants = later.drop("loan_id", "issued", "status", "grade")
     applicants.write_csv("applicants.csv")
     applicants.write_parquet("portfolio.parquet")
+    open_loans(1500).export().write_csv("live.csv")
+    open_loans(500, seed=1).export().write_csv("export.csv")
     later.select("application_id", "status", booked_on="issued").write_csv("outcomes.csv")
 
 

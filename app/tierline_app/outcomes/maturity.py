@@ -66,8 +66,8 @@ def age_loans(loans: Loans, window: int | None, hazards: HazardModel | None = No
         risks = hazards.pds(hazards.scores_for(risks, terms), terms, window)
         # Its PDs are of being recorded bad, which is later than a default that is dated by the last payment.
         dated = (status == BAD) & loans["end_dated"]
-        lag = reporting_lag(np.where(dated, bad_after, NEVER)[booked], age[booked]) if hazards.lag else 0
-        bad_after = np.where(dated & (bad_after <= age), np.minimum(bad_after + lag, age), bad_after)
+        if hazards.lag and reporting_lag(np.where(dated, bad_after, NEVER)[booked], age[booked]) > hazards.lag / 2:
+            bad_after = np.where(dated, bad_after + hazards.lag, bad_after)
     resolved = known_for >= (window or NEVER)
     places = cohort - cohort.min(initial=NEVER)
     # A few stragglers must not hold a cohort back for ever. They are left out themselves.
