@@ -7,7 +7,7 @@ from tests.support.open_books import first_warning, open_loans, trained
 from tierline.scoring.model import Model
 
 TRAINING_LOANS, MODELS, RUNS = 20_000, 10, 10
-MONTHLY_LOANS = (100, 300, 3000)
+MONTHLY_LOANS = (100, 300, 1000, 3000)
 
 
 def main(_: Path) -> None:

@@ -93,11 +93,11 @@ def _totals(sums: Floats) -> list[float]:
     return sums.reshape(-1, sums.shape[-1]).sum(axis=0).tolist()
 
 
-def _p_value(sums: Floats, excess: float) -> float:
+def _p_value(sums: Floats) -> float:
     """Test the loans' defaults against the training loans', as two Poisson counts."""
     _, bad, expected, deviation = _totals(sums)
     # One default more is expected, since a model may allow none in a loan's first months.
-    in_training, expected = ((expected + 1e-9) / (deviation + 1e-9)) ** 2, excess * expected + 1
+    in_training, expected = ((expected + 1e-9) / (deviation + 1e-9)) ** 2, expected + 1
     return jeffreys_test(expected / (expected + in_training), bad + in_training, bad)
 
 
@@ -107,7 +107,7 @@ def _compare(sums: Floats) -> DefaultsSoFar:
     if expected >= 1:
         low, high = special.gammaincinv(bad + 0.5, TAILS) / expected
         ratio = Estimate(value=bad / expected, low=min(low, bad / expected), high=high)
-    return DefaultsSoFar(loans=loans, bad=bad, expected=expected, ratio=ratio, p_value=_p_value(sums, 1))
+    return DefaultsSoFar(loans=loans, bad=bad, expected=expected, ratio=ratio, p_value=_p_value(sums))
 
 
 def _by_tier(sums: Floats) -> dict[Tier, DefaultsSoFar]:
@@ -118,9 +118,17 @@ def _findings(sums: Floats, runs: dict[str, Floats]) -> Iterator[Finding]:
     """Yield the clearest excess among the loans of some months or of all, and that of each tier that has one."""
     tiers = {f"in the {tier} tier": sums[:, at] for at, tier in enumerate(TIERS)}
     runs = {"that have had three months": sums} | runs
-    clearest = min(runs, key=lambda name: _p_value(runs[name], TOLERATED_EXCESS))
+
+    def chance(own: Floats) -> float:
+        """Return the p-value of an excess that is large enough to matter, allowing for all the parts but the whole."""
+        _, bad, expected, _ = _totals(own)
+        return (
+            _p_value(own) * (1 if own is sums else len(runs) + len(tiers)) if bad > TOLERATED_EXCESS * expected else 1
+        )
+
+    clearest = min(runs, key=lambda name: chance(runs[name]))
     for name, own in ({clearest: runs[clearest]} | tiers).items():
-        if _p_value(own, TOLERATED_EXCESS) < FALSE_ALARM_RATE / (1 if own is sums else len(runs) + len(tiers)):
+        if chance(own) < FALSE_ALARM_RATE:
             loans, bad, expected, _ = _totals(own)
             found = f"Of {loans:,.0f} loans {name}, {bad:,.0f} have gone bad"
             yield Finding("early_warning", f"{found}, where {expected:,.1f} were expected by their age.")
