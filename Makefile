@@ -1,18 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PORT ?= 8000
-# More than two cores need, since the fault drills spend their time waiting.
+# More than two cores need, since the tests of a real server spend time waiting.
 TEST_PROCESSES ?= 3
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint screenshots lock
+.PHONY: demo test stress lint screenshots lock
 
 demo: .venv/.installed
 	$(BIN)/tierline demo --port $(PORT)
 
 # The tests start many processes, each of which would otherwise compile the source again where bytecode is turned off.
+PYTEST = PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadscope
+
 test: .venv/.installed-dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadscope
+	$(PYTEST) -m 'not stress'
+
+stress: .venv/.installed-dev
+	$(PYTEST) -m stress
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -34,5 +34,14 @@ def clock():
         yield traveller
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in ("faults", "hostile") or {"cluster", "spare"} & set(
+            getattr(item, "fixturenames", ())
+        ):
+            item.add_marker("stress")
+
+
 def pytest_collection_finish():
     gc.freeze()

@@ -13,6 +13,7 @@ import polars as pl
 
 import tierline
 from tests.support.loan_books import loan_book
+from tests.support.open_books import AS_OF, drafted, open_loans
 from tests.support.serving import eventually, serving, succeeded
 from tierline.bundle.archive import write_bundle
 from tierline_training.recipes.document import read_recipe
@@ -93,6 +94,20 @@ def write_models(folder):
     return applicants
 
 
+def write_hazard_model(folder):
+    """Write a pooled recipe of open loans, its bundle, and one applicant's answer."""
+    folder.mkdir()
+    open_loans(200, seed=1).export().write_csv(folder / "more.csv")
+    recipe = drafted(open_loans(600).export(lag=3), folder).recipe_file.with_learner("logistic")
+    recipe = recipe.edited({"pool": [{"path": "more.csv"}], "timing": {"as_of": AS_OF, "lag": 3, "horizon": 36}})
+    (folder / "recipe.toml").write_text(recipe.text)
+    write_bundle(train(recipe, threads=1).bundle, folder / "model.tierline")
+    model = tierline.load(folder / "model.tierline")
+    applicant = model.records.example() | {"term_months": 48, "debt_ratio": 0.6}
+    answer = {"decision": asdict(model.score(applicant)), "curves": asdict(model.curves(applicant))}
+    write_lines(folder / "answer.json", [{"applicant": applicant, **answer}])
+
+
 def fill_database(api, folder, applicants):
     """Use each table, and return what the database must go on saying."""
     policy, why = (folder / "policy.toml").read_text(), {"reason": "For the example"}
@@ -137,6 +152,7 @@ def fill_database(api, folder, applicants):
 def freeze(folder):
     folder.mkdir()  # It fails if the folder exists, since examples are never written twice.
     applicants = write_models(folder)
+    write_hazard_model(folder / "hazards")
     with TemporaryDirectory() as scratch:
         with serving(f"sqlite:///{scratch}/tierline.db") as api:
             record = fill_database(api, folder, applicants)

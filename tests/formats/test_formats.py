@@ -17,6 +17,7 @@ import tierline
 from tests.support.serving import refused, serving, succeeded
 from tierline.engine import COMPILED_MODELS
 from tierline.report.validation import write_report
+from tierline.scoring.model import Model
 from tierline_app.access.keys import list_keys
 from tierline_app.access.permissions import database_operator
 from tierline_app.audit.backup import restore_backup
@@ -176,6 +177,19 @@ def test_the_recipe_trains_the_model_that_it_did(folder):
 
     assert again.schema.columns == frozen.schema.columns
     assert again.evidence.metrics["auc"].value == pytest.approx(frozen.evidence.metrics["auc"].value, abs=0.01)
+
+
+@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("*/hazards")), ids=lambda it: it.parent.name)
+def test_a_hazard_model_gives_its_stored_answer_and_trains_again(folder):
+    model, [stored] = tierline.load(folder / "model.tierline"), lines(folder / "answer.json")
+    applicant, answer = stored["applicant"], stored["decision"]
+
+    again = Model(train(read_recipe(folder / "recipe.toml"), threads=1).bundle).score(applicant)
+
+    close = {name: pytest.approx(answer[name], rel=0, abs=1e-9) for name in ("probabilities", "pd_12m")}
+    assert {name: asdict(model.score(applicant))[name] for name in answer} == answer | close
+    assert asdict(model.curves(applicant)) == {name: pytest.approx(it) for name, it in stored["curves"].items()}
+    assert again.probabilities == pytest.approx(answer["probabilities"], abs=0.02)
 
 
 def test_every_kind_of_compiled_model_has_a_frozen_bundle():

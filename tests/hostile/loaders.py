@@ -16,7 +16,7 @@ import polars as pl
 import tomlkit
 
 from tests.hostile.damage import ODD_JSON, ODD_TOML, mistyped, spoiled
-from tests.support import damaged_models, handmade, loan_books
+from tests.support import damaged_models, handmade, loan_books, open_books
 from tests.support.random_models import MAKERS
 from tierline.bundle import known_answers
 from tierline.bundle.archive import pack_bundle, unpack_bundle
@@ -81,13 +81,19 @@ def fuzz(folder, n_trials, seed):
     recipe = loan_books.write_recipe(folder, book=loan_books.loan_book(500)).edited(RECIPE)
     recipes = [tomllib.loads(recipe.edited(changes).text) for changes in OTHER_RECIPES]
     policy, trained = tomllib.loads(POLICY), _members(train(recipe, threads=1).bundle)
-    bundles = [trained, trained, *map(_members, _bundle_of_each_form())]
+    with_hazards = open_books.drafted(open_books.open_loans(800).export(), folder, "open").recipe_file
+    open_books.open_loans(200, seed=1).export().write_csv(folder / "more.csv")
+    timing = {"as_of": open_books.AS_OF, "lag": 1, "horizon": 24, "term_unit": "months"}
+    more = {"timing": timing, "pool": [{"path": "more.csv", "names": {"amount": "amount"}, "lag": 0}], "reasons": None}
+    recipes.append(tomllib.loads(with_hazards.edited(more).text))
+    reported = [trained, _members(train(with_hazards.with_learner("logistic"), threads=1).bundle)]
+    bundles = [trained, *reported, *map(_members, _bundle_of_each_form())]
     trials = {
         "policies": lambda: use(Model(small, parse_policy(_damaged_toml(chance, policy)))),
         "rules": lambda: use(Model(small, parse_policy(_with_rule(policy, _expression(chance, 3))))),
         "recipes": lambda: _use_recipe(RecipeFile.parse(_damaged_toml(chance, chance.choice(recipes)), folder)),
         "bundles": lambda: use(Model(_forged(chance, chance.choice(bundles), chance.choice(["manifest.json", None])))),
-        "evidence": lambda: render_report(_forged(chance, trained, "evidence.json"), "0" * 64),
+        "evidence": lambda: render_report(_forged(chance, chance.choice(reported), "evidence.json"), "0" * 64),
     }
     shares = {"recipes": 2, "evidence": 4}
     return {name: _tally(trial, n_trials // shares.get(name, 1)) for name, trial in trials.items()}
@@ -123,7 +129,8 @@ def use(model):
             continue
         assert math.isclose(sum(decision.probabilities.values()), 1) and decision.action in ACTIONS
         assert decision.action == "approve" or decision.reasons
-        json.dumps([asdict(decision), model.contributions(record)], allow_nan=False)
+        curves = model.curves(record)
+        json.dumps([asdict(decision), model.contributions(record), curves and asdict(curves)], allow_nan=False)
         if decision.action == "decline" and (offer := model.counteroffer(record)):
             assert model.score(record | offer.changes).action == "approve"
     assert len(model.score_frame(pl.DataFrame([example]))) == 1

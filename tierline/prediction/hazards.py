@@ -28,7 +28,8 @@ Month = Annotated[int, pydantic.Field(ge=1, le=MOST_MONTHS)]
 _LogOdds = Annotated[float, pydantic.Field(ge=-100, le=100)]
 _Points = Annotated[tuple[tuple[float, _LogOdds], ...], pydantic.Field(min_length=1, max_length=100)]
 _LONGEST_USUAL = 120
-_LARGEST_SCORE = 30.0
+# With these, no odds overflow.
+LARGEST_SLOPE, _LARGEST_SCORE, _LARGEST_BASELINE = 20.0, 30.0, 50.0
 _SCORE_GRID = np.linspace(-12, 12, 481)
 
 
@@ -45,10 +46,11 @@ class Hazard(Document):
 
     def baseline(self, ages: Integers, terms: Integers) -> Floats:
         of_term = self.by_log_term * np.log(terms) + self.in_last_month * (ages == terms)
-        return _along(self.by_age, ages) + _along(self.by_share, ages / terms) + of_term
+        log_odds = _along(self.by_age, ages) + _along(self.by_share, ages / terms) + of_term
+        return log_odds.clip(-_LARGEST_BASELINE, _LARGEST_BASELINE)
 
     def slopes(self, ages: Integers) -> Floats:
-        return _along(self.slope, ages)
+        return _along(self.slope, ages).clip(-LARGEST_SLOPE, LARGEST_SLOPE)
 
 
 class Term(Document):

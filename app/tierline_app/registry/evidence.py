@@ -32,6 +32,7 @@ class VersionEvidence(BaseModel):
     metrics: dict[str, Estimate] = Field(description="On the held-out rows, at this version's cut-offs.")
     measured_at_policy: bool = Field(False, description="If false, figures that depend on the policy are left out.")
     basis: str | None = Field(None, description="Which cut-offs and rows the figures are of.")
+    judged_at: int | None = Field(None, description="For a hazard model, the month on book at which they are measured.")
     lowest_ratios: list[LowestRatio] = Field([], description="The least approved group of each protected field.")
     findings: list[Finding] | None = Field(None, description="Grave ones first. Null if the bundle was not read.")
 
@@ -47,6 +48,7 @@ class VersionEvidence(BaseModel):
             metrics=evidence.metrics,
             measured_at_policy=evidence.measured_at_policy,
             basis=policy_basis(bundle, model.policy) if evidence.metrics else None,
+            judged_at=evidence.timing.judged_at if evidence.timing else None,
             lowest_ratios=[LowestRatio.of(it, group) for it in evidence.fairness if (group := it.least_approved)],
             findings=findings_in(bundle, model.policy),
         )

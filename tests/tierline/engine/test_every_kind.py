@@ -96,6 +96,7 @@ def test_threads_can_share_a_form(compiled, rows, weights):
         assert_array_equal(list(pool.map(explain, range(1, 7))), [explain(scale) for scale in range(1, 7)])
 
 
+@pytest.mark.stress
 def test_damaged_models_are_refused_or_stay_within_their_arrays(pytestconfig):
     # Kernels compiled with bounds checks need a cache of their own.
     cache = pytestconfig.cache.mkdir("kernels-with-bounds-checks")

@@ -40,9 +40,19 @@ def followed(book, folder, **options):
     return dataset.follow_up.as_of, *(it.tolist() for it in (rows.labels, rows.terms, rows.watched, rows.ended))
 
 
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return followed(BOOK, tmp_path_factory.mktemp("plain"))
+
+
+@pytest.fixture(scope="module")
+def with_maturity(tmp_path_factory):
+    return drafted(BOOK.with_columns(maturity_date=DUE), tmp_path_factory.mktemp("maturity")).recipe_file
+
+
 @pytest.mark.parametrize("spelling", AS_SPELT)
-def test_the_dates_are_found_however_the_book_has_them(tmp_path, spelling):
-    assert followed(AS_SPELT[spelling](BOOK), tmp_path) == followed(BOOK, tmp_path)
+def test_the_dates_are_found_however_the_book_has_them(tmp_path, spelling, plain):
+    assert followed(AS_SPELT[spelling](BOOK), tmp_path) == plain
 
 
 def test_the_end_dates_are_never_features_and_the_term_is_one(tmp_path):
@@ -110,11 +120,9 @@ def test_init_refuses_with_the_remedy(tmp_path, book, timing, message):
         ({"learner": {"calibrate": False}}, "always calibrated"),
     ],
 )
-def test_a_recipe_that_would_give_wrong_pds_is_refused(tmp_path, changes, message):
-    recipe_file = drafted(BOOK.with_columns(maturity_date=DUE), tmp_path).recipe_file
-
+def test_a_recipe_that_would_give_wrong_pds_is_refused(with_maturity, changes, message):
     with pytest.raises(BadRecipe, match=message):
-        load_dataset(recipe_file.edited(changes))
+        load_dataset(with_maturity.edited(changes))
 
 
 def test_columns_that_show_a_loan_to_be_open_are_leaks_under_any_name(tmp_path):

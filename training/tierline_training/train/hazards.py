@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize, special
 
-from tierline.prediction.hazards import Hazard, HazardModel, Hazards
+from tierline.prediction.hazards import LARGEST_SLOPE, Hazard, HazardModel, Hazards
 from tierline.prediction.link import Link
 from tierline.runtime.arrays import Floats, Integers
 from tierline.runtime.tuning import one_blas_thread
@@ -55,8 +55,9 @@ def fit_hazards(dataset: Dataset, link: Link, outputs: Floats) -> tuple[Link, Ha
     with one_blas_thread():
         default = _fit(cells, cells.at_risk, cells.defaults, 1, has_term=has_term, directed=directed)
         repayment = _fit(cells, paying, np.minimum(cells.repayments, paying), -1, has_term=has_term, directed=directed)
-    slope = max(float(np.average(default.slopes(cells.ages), weights=cells.defaults.sum(axis=1))), _LEAST_SLOPE)
-    slope = min(slope, 1e3 / link.scale)
+    usual = float(np.average(default.slopes(cells.ages), weights=cells.defaults.sum(axis=1)))
+    steepest = max(abs(each) for it in (default, repayment) for _, each in it.slope)
+    slope = min(max(usual, steepest / LARGEST_SLOPE, _LEAST_SLOPE), 1e3 / link.scale)
     default, repayment = (
         it.model_copy(update={"slope": tuple((age, each / slope) for age, each in it.slope)})
         for it in (default, repayment)
