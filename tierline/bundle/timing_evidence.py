@@ -55,5 +55,5 @@ class TimingEvidence(Document):
 
     @property
     def extrapolated(self) -> float:
-        total = sum(it.loans * it.mean_pd for it in self.coverage)
-        return sum(it.loans * it.mean_pd * it.extrapolated for it in self.coverage) / total if total else 0.0
+        """By loan, and not by PD: a term whose defaults were never seen may have almost none."""
+        return sum(it.loans * it.extrapolated for it in self.coverage) / max(sum(it.loans for it in self.coverage), 1)

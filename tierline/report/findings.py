@@ -74,7 +74,16 @@ def _coverage_findings(bundle: Bundle) -> Iterator[Finding]:
         text = (
             f"{data.open_set_aside:,} loans that seem to be open were set aside as unknown. The closed ones are the "
             "early defaults and early repayers, so the PDs are likely to be wrong. Draft the recipe again with "
-            "`tierline init`, which learns from open loans."
+            "`tierline init`, and name their status with --open."
+        )
+        yield Finding(code="open_loans", text=text, grave=True)
+    latest = bundle.evidence.periods[-1] if bundle.evidence.periods and bundle.predictor.target == "outcome" else None
+    seen = latest and latest.calibration.observed
+    if latest and seen and not timing and (seen.high or 1) < latest.calibration.predicted / 2:
+        text = (
+            f"Of the latest loans ({latest.name}), only {seen.value:.1%} went bad, against a PD of "
+            f"{latest.calibration.predicted:.1%}. If they are still running and were counted as good, every PD is too "
+            "low. Export the date of each default, and name it (init --closed)."
         )
         yield Finding(code="open_loans", text=text, grave=True)
     if data and data.selections and all(book.exported for book in data.pooled):

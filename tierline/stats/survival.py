@@ -13,9 +13,6 @@ NEVER = 10_000
 MOST_UNRESOLVED = 0.02
 """The share of a cohort that may be open, with the cohort still counting as closed."""
 _HORIZONS = np.array([1, 2, 3, 6, 9, 12, 18, *range(24, 601, 12)])
-# A lag needs this gain in log-likelihood, and the months within it to have under this share of the usual defaults.
-_LAG_EVIDENCE, _LAG_SHORTFALL = 4.0, 0.4
-_LONGEST_LAG, _MONTHS_AFTER_LAG = 18, 12
 
 
 def months_of(days: Integers) -> Integers:
@@ -53,21 +50,3 @@ def cumulative_rate(months: Integers, seen: Integers, n_months: int, weights: Fl
     months = np.where(months <= seen, months.clip(1, n_months + 1), n_months + 1)
     events = np.bincount(months, weights, n_months + 2)[:-1]
     return np.cumsum(events[1:] / np.maximum(had[1:], 1e-300))
-
-
-def reporting_lag(ages: Integers, seen: Integers) -> int:
-    """Find for how many of the export's last months the bad loans are still missing. `ages` are their dates'."""
-    shown = (ages <= seen) & (seen >= 0)
-    n_months = int(seen.max(initial=0).clip(1, _HORIZONS[-1]))
-    steps = np.diff(cumulative_rate(ages, seen, n_months), prepend=0)
-    cohorts = np.bincount(seen[seen >= 0].clip(max=n_months), minlength=n_months + 1)
-    span = _LONGEST_LAG + _MONTHS_AFTER_LAG
-    found = np.bincount((seen - ages)[shown], minlength=span)[:span].cumsum()
-    expected = np.cumsum([cohorts[back + 1 :] @ steps[: max(n_months - back, 0)] for back in range(span)])
-    best, most = 0, _LAG_EVIDENCE
-    for lag in range(1, _LONGEST_LAG + 1):
-        counts, means = (np.array([it[lag - 1], it[-1] - it[lag - 1]]) for it in (found, expected))
-        if means.min() > 0 and counts[0] / means[0] < _LAG_SHORTFALL * counts[1] / means[1]:
-            gain = counts @ np.log((counts / means * means.sum() / counts.sum()).clip(1e-300))
-            best, most = (lag, gain) if gain > most else (best, most)
-    return best

@@ -23,14 +23,13 @@ from tierline_app.monitoring.alerts import UNREADABLE
 from tierline_app.monitoring.schemas import MonitoringScope
 from tierline_app.monitoring.selection import describe_selection
 from tierline_app.outcomes.maturity import AgedLoans, Mask, followed_until, read_aged_loans, usual_window
-from tierline_app.outcomes.stored import BAD, GOOD, OPEN, day_number, day_of, last_seen_open
+from tierline_app.outcomes.stored import BAD, GOOD, UNDATED, day_number, day_of
 from tierline_app.registry.loading import Loader
 from tierline_app.registry.records import find_model, find_version
 from tierline_app.runtime.settings import Settings
 from tierline_app.web.schemas import Reasoned
 
 _ROWS_PER_CHUNK = 500
-_MOST_DAYS_BETWEEN_LOADS = 95
 
 
 class BookRequest(Reasoned, MonitoringScope):
@@ -57,7 +56,7 @@ class _Loan(NamedTuple):
     booked: int
     status: int
     ended: int
-    end_dated: int
+    dating: int
     as_of: int
 
 
@@ -105,7 +104,7 @@ def _loans(aged: AgedLoans, number: int, in_period: Mask, with_open: bool) -> In
     loans = aged.loans
     known = followed_until(aged, aged.mature) if with_open else loans["as_of"]
     status = loans["status"] if with_open else np.where(aged.bad, BAD, GOOD)
-    columns = [loans["seq"], np.full(len(loans), number), loans["booked"], status, loans["ended"], loans["end_dated"]]
+    columns = [loans["seq"], np.full(len(loans), number), loans["booked"], status, loans["ended"], loans["dating"]]
     return np.column_stack([*columns, known])[in_period & (known >= 0 if with_open else aged.mature)]
 
 
@@ -120,12 +119,11 @@ def _chunks(
     names = ExportColumns.beside(fields)
     for start in range(0, len(rows), _ROWS_PER_CHUNK):
         loans = {row[0]: _Loan(*row) for row in rows[start : start + _ROWS_PER_CHUNK].tolist()}
-        undated = [it.seq for it in loans.values() if with_open and it.status != OPEN and not it.end_dated]
         with database.read() as connection:
-            decisions, seen_open = rows_at(connection, loans), last_seen_open(connection, undated) if undated else {}
+            decisions = rows_at(connection, loans)
         kept = [(row.record(), loans[row.seq]) for row in decisions if row.content]
         dates = {
-            names.closed_on: [_closed_on(loan, seen_open.get(loan.seq)) for _, loan in kept],
+            names.closed_on: [None if loan.dating == UNDATED else day_of(loan.ended).isoformat() for _, loan in kept],
             names.status_as_of: [day_of(loan.as_of).isoformat() for _, loan in kept],
         }
         columns = {
@@ -137,12 +135,6 @@ def _chunks(
             names.outcome: [STATUSES[loan.status] for _, loan in kept],
         }
         yield csv_bytes(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), header=not start)
-
-
-def _closed_on(loan: _Loan, seen_open: int | None) -> str | None:
-    """The day on which a loan was first reported closed will do, if it was reported open shortly before."""
-    is_close = seen_open is not None and loan.ended - seen_open <= _MOST_DAYS_BETWEEN_LOADS
-    return day_of(loan.ended).isoformat() if loan.end_dated or is_close else None
 
 
 def _cell(value: Any) -> str | None:

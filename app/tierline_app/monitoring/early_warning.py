@@ -19,13 +19,14 @@ from tierline.stats.rates import jeffreys_test
 from tierline.stats.survival import last_whole_month
 from tierline_app.monitoring.schemas import DefaultsSoFar, EarlyWarning, VintageSoFar
 from tierline_app.monitoring.traffic_alerts import Finding
-from tierline_app.outcomes.maturity import AgedLoans, followed_until, terms_of
+from tierline_app.outcomes.maturity import AgedLoans, followed_until, is_clear_at, terms_of
 from tierline_app.outcomes.periods import period_name, period_starts, suitable_step
 from tierline_app.outcomes.stored import BAD, NOT_BOOKED, day_of
 
 TOLERATED_EXCESS = 1.2
 FIRST_MONTH = 3
 _MOST_VINTAGES = 12
+_STALE_DAYS = 62
 # The runs of latest monthly cohorts that are tested, so that old ones cannot dilute a change.
 _LATEST_COHORTS = (1, 2, 3, 6, 12, 24)
 
@@ -36,11 +37,13 @@ def early_warning(model: Model, aged: AgedLoans) -> tuple[EarlyWarning | None, l
         return None, []
     until = followed_until(aged, aged.age >= terms_of(aged.loans))
     months = last_whole_month(until) - aged.cohort
-    counted = (until >= 0) & (months >= FIRST_MONTH)
-    own, months = aged.where(counted), months[counted]
+    longest, latest = max(hazards.last_month, YEAR), aged.loans["as_of"].max()
+    in_reach = (months < longest) | is_clear_at(longest, aged.loans, aged.cohort, aged.bad_after)
+    counted = (until >= 0) & (months >= FIRST_MONTH) & in_reach
+    own, too_young, months = aged.where(counted), (until >= 0) & (months < FIRST_MONTH), months[counted]
     cohorts, firsts, places = np.unique(own.cohort, return_index=True, return_inverse=True)
     cells = places * len(TIERS) + own.loans["tier"]
-    parts = _each_loan(hazards, own, until[counted], months)
+    parts = _each_loan(hazards, own, until[counted], months, longest)
     # By monthly cohort, then tier.
     sums: Floats = np.stack(
         [np.bincount(cells, it, len(cohorts) * len(TIERS)).reshape(-1, len(TIERS)) for it in parts], axis=2, dtype=float
@@ -62,7 +65,8 @@ def early_warning(model: Model, aged: AgedLoans) -> tuple[EarlyWarning | None, l
             )
             for name, at in vintages.items()
         ],
-        too_young=((until >= 0) & ~counted).sum(),
+        too_young=too_young.sum(),
+        stale=((until >= 0) & (until < latest - _STALE_DAYS)).sum(),
         not_followed=((until < 0) & (aged.loans["status"] != NOT_BOOKED)).sum(),
     )
     runs = {f"booked in {name}": sums[at] for name, at in vintages.items()}
@@ -72,17 +76,17 @@ def early_warning(model: Model, aged: AgedLoans) -> tuple[EarlyWarning | None, l
     return warning, list(_findings(sums, runs))
 
 
-def _each_loan(hazards: HazardModel, own: AgedLoans, until: Integers, months: Integers) -> list[Floats]:
+def _each_loan(hazards: HazardModel, own: AgedLoans, until: Integers, months: Integers, longest: int) -> list[Floats]:
     """Return, for each loan, the four amounts that are summed. `months` are the whole ones up to the day `until`."""
-    loans, longest = own.loans, max(hazards.last_month, YEAR)
-    terms = terms_of(loans)
+    loans, terms = own.loans, terms_of(own.loans)
     scores = hazards.scores_for(loans["risk"].astype(np.float64), terms)
     next_month = (own.cohort + months + 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
     part = ((until + 1 - next_month) / DAYS_PER_MONTH).clip(0, 1)
     before, after = (hazards.pds(scores, terms, np.minimum(it, longest)) for it in (months, months + 1))
     expected = before + part * (after - before)
-    in_time = (months < longest) | (own.bad_after <= longest) | ~loans["end_dated"]
-    bad = (loans["status"] == BAD) & (loans["ended"] <= until) & in_time
+    # A default that was reported later counts only if it would have shown by then, even if dated by the last payment.
+    shown = (loans["as_of"] <= until) | (loans["ended"] + hazards.lag * DAYS_PER_MONTH <= until)
+    bad = (loans["status"] == BAD) & shown & ((months < longest) | (own.bad_after <= longest))
     # The PD up to an age is only as sure as the training defaults by that age make it.
     seen = np.array(hazards.hazards.defaults_seen)
     evidence = seen[(np.minimum(months, longest) - hazards.lag).clip(1, len(seen)) - 1] + 1

@@ -20,7 +20,7 @@ from tierline_app.monitoring.traffic import TrafficStatistics
 from tierline_app.monitoring.traffic_alerts import recent_days, traffic_findings
 from tierline_app.outcomes.maturity import YOUNGEST_MONTHS, AgedLoans, judge_loans
 from tierline_app.outcomes.periods import PeriodLength, days_between, period_name, period_starts, suitable_step
-from tierline_app.outcomes.stored import BAD, day_number, day_of
+from tierline_app.outcomes.stored import BAD, UNDATED, day_number, day_of
 from tierline_app.registry.catalogue import Alert, overdue_review
 from tierline_app.registry.loading import VersionLoader
 from tierline_app.registry.records import find_model, find_version
@@ -125,7 +125,7 @@ def _notes(report: Report, aged: AgedLoans) -> Iterator[str]:
     if test is None:
         return
     if test.immature:
-        purpose = "for the back-test" if report.early_warning else "to judge"
+        state = "are not in the back-test" if report.early_warning else "are too young to judge"
         rule = (
             f"has been followed for {test.window} months"
             if test.window
@@ -133,7 +133,7 @@ def _notes(report: Report, aged: AgedLoans) -> Iterator[str]:
             "the month to judge them at (--window)"
         )
         yield (
-            f"{test.immature:,} loans are too young {purpose}. A month's bookings count once that month {rule}. "
+            f"{test.immature:,} loans {state}. A month's bookings count once that month {rule}. "
             "For a back-test on old loans, load them with their booking dates (--booked) or as matured (--matured)."
         )
     if report.early_warning and report.early_warning.not_followed:
@@ -141,16 +141,22 @@ def _notes(report: Report, aged: AgedLoans) -> Iterator[str]:
             f"The early warning leaves out {report.early_warning.not_followed:,} loans, since none of their month's "
             "bookings was loaded as open."
         )
+    if report.early_warning and report.early_warning.stale:
+        yield (
+            f"The early warning follows {report.early_warning.stale:,} loans only to an earlier date, since open loans "
+            "of their months have not been reported since. Load every loan each time, the repaid ones too."
+        )
     approved = sum(report.volume.actions[action] for action in APPROVING)
     if len(aged.loans) < approved:
         yield (
             f"Outcomes cover {len(aged.loans):,} applications, and {approved:,} decisions were approvals. "
             "Bad rates are true only if every booked loan is loaded, the open ones too."
         )
-    if undated := int(((aged.loans["status"] == BAD) & ~aged.loans["end_dated"]).sum()):
+    if undated := int(((aged.loans["status"] == BAD) & (aged.loans["dating"] == UNDATED)).sum()):
+        effect = "its month's bookings may be left out of" if report.early_warning else "it counts as bad in"
         yield (
             f"{undated:,} defaults have no date (--defaulted). Vintages place each where it was first reported, "
-            "and it counts as bad in any window."
+            f"and {effect} any window."
         )
 
 

@@ -139,6 +139,9 @@ class EarlyWarning(BaseModel):
     tiers: dict[Tier, DefaultsSoFar]
     vintages: list[VintageSoFar]
     too_young: int
+    stale: int = Field(
+        description="Counted only up to an earlier day, after which their month's open loans are unknown."
+    )
     not_followed: int = Field(description="Left out, since no loan of their month was loaded as open.")
 
 

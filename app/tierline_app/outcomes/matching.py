@@ -21,10 +21,13 @@ from tierline_app.outcomes.periods import latest_day
 from tierline_app.outcomes.schemas import Outcome, OutcomeLoad, Unmatched
 from tierline_app.outcomes.stored import (
     BAD,
+    DATED,
     GOOD,
     NOT_BOOKED,
     OPEN,
     RETRACTED,
+    SOON_REPORTED,
+    UNDATED,
     OutcomeChange,
     StoredOutcome,
     day_number,
@@ -37,6 +40,7 @@ from tierline_app.registry.records import find_model, today
 
 _Effect = Literal["added", "corrected", "updated", "unchanged"]
 EFFECTS: tuple[_Effect, ...] = get_args(_Effect)
+_MOST_DAYS_BETWEEN_LOADS = 95
 _WHY_UNMATCHED = {
     "unknown_application": "No decision has this application id, or it has been erased.",
     "declined": "The application was declined, so no loan was booked. If one was, record the override or, for a "
@@ -156,9 +160,11 @@ class LoadPlan:
         was_booked = before.status < NOT_BOOKED
         booked = day_number(outcome.booked_on) if outcome.booked_on else before.booked if was_booked else start.decided
         is_closed, day = status in (GOOD, BAD), (outcome.defaulted_on if status == BAD else None) or outcome.closed_on
-        ended, dated = (before.ended, before.end_dated) if is_closed and before.status == status else (as_of, False)
+        ended, dating = (before.ended, before.dating) if is_closed and before.status == status else (as_of, UNDATED)
         if is_closed and day:
-            ended, dated = day_number(day), True
+            ended, dating = day_number(day), DATED
+        elif is_closed and before.status == OPEN and as_of - before.as_of <= _MOST_DAYS_BETWEEN_LOADS:
+            ended, dating = max(as_of - (as_of - before.as_of) // 2, booked), SOON_REPORTED
         # By the month, since a date such as Dec-2011 stands for its first day.
         if status < NOT_BOOKED and not (day_number(day_of(booked).replace(day=1)) <= ended <= as_of >= booked):
             raise _Unmatched("impossible_dates")
@@ -167,7 +173,7 @@ class LoadPlan:
             booked=booked,
             as_of=as_of,
             ended=ended,
-            end_dated=dated,
+            dating=dating,
             matured=self._load.matured or (before.matured and before.status == status),
         )
 
@@ -198,6 +204,6 @@ def _empty_outcomes(load_version: Loader, decisions: Sequence[ChainRow]) -> dict
         for decision, risk, positions in zip(own, risks, groups, strict=True):
             day, tier = day_number(date.fromisoformat(decision.at[:10])), TIERS.index(decision.tier)
             starting[decision.seq] = StoredOutcome(
-                decision.seq, risk, day, day, day, day, False, False, RETRACTED, tier, tuple(positions)
+                decision.seq, risk, day, day, day, day, UNDATED, False, RETRACTED, tier, tuple(positions)
             )
     return starting

@@ -16,16 +16,18 @@ from sqlalchemy import Connection, select
 from tierline.prediction.hazards import YEAR, HazardModel
 from tierline.runtime.arrays import Floats, Integers
 from tierline.scoring.model import Model
-from tierline.stats.survival import MOST_UNRESOLVED, NEVER, best_horizon, last_whole_month, months_of, reporting_lag
+from tierline.stats.reporting_lag import reporting_lag
+from tierline.stats.survival import MOST_UNRESOLVED, NEVER, best_horizon, last_whole_month, months_of
 from tierline_app.database.connection import Database
 from tierline_app.database.tables import outcomes
 from tierline_app.errors import Invalid
 from tierline_app.ledger.entries import ERASURE
 from tierline_app.ledger.search import Search, find_ids
-from tierline_app.outcomes.stored import BAD, NOT_BOOKED, OPEN, Loans, last_load, read_loans
+from tierline_app.outcomes.stored import BAD, DATED, NOT_BOOKED, OPEN, UNDATED, Loans, last_load, read_loans
 
 YOUNGEST_MONTHS = 12
 """Without a window. A younger cohort with no open loan is more likely a file that left them out."""
+_MOST_UNCLEAR = 0.1
 _VERSIONS_KEPT = 4
 
 Mask = NDArray[np.bool_]
@@ -65,7 +67,7 @@ def age_loans(loans: Loans, window: int | None, hazards: HazardModel | None = No
         terms = terms_of(loans)
         risks = hazards.pds(hazards.scores_for(risks, terms), terms, window)
         # Its PDs are of being recorded bad, which is later than a default that is dated by the last payment.
-        dated = (status == BAD) & loans["end_dated"]
+        dated = (status == BAD) & (loans["dating"] == DATED)
         if hazards.lag and reporting_lag(np.where(dated, bad_after, NEVER)[booked], age[booked]) > hazards.lag / 2:
             bad_after = np.where(dated, bad_after + hazards.lag, bad_after)
     resolved = known_for >= (window or NEVER)
@@ -74,9 +76,18 @@ def age_loans(loans: Loans, window: int | None, hazards: HazardModel | None = No
     settled = np.bincount(places, booked & ~resolved) <= MOST_UNRESOLVED * np.bincount(places, booked)
     old_enough = (age >= (window or YOUNGEST_MONTHS)) | loans["matured"]
     # A default with no date may have come within the window, so it is never taken for a good loan.
-    bad = (status == BAD) & ((bad_after <= (window or NEVER)) | ~loans["end_dated"])
+    bad = (status == BAD) & ((bad_after <= (window or NEVER)) | (loans["dating"] == UNDATED))
     mature = booked & resolved & settled[places] & old_enough
+    if hazards and window:
+        mature &= is_clear_at(window, loans, cohort, bad_after)
     return AgedLoans(loans, cohort, known_for, bad_after, age, mature, bad, risks)
+
+
+def is_clear_at(month: int, loans: Loans, cohort: Integers, bad_after: Integers) -> Mask:
+    """Find the loans of the cohorts in which few defaults could lie on either side of a month on book."""
+    places, bad = cohort - cohort.min(initial=NEVER), loans["status"] == BAD
+    unclear = bad & (loans["dating"] == UNDATED) & (bad_after > month)
+    return (np.bincount(places, unclear) <= _MOST_UNCLEAR * np.bincount(places, bad))[places]
 
 
 def terms_of(loans: Loans) -> Integers:

@@ -30,6 +30,8 @@ from tierline_app.ledger.damage import RecordDamaged, note_damage
 from tierline_app.ledger.events import AuditEvent, Discrepancy, all_events, events_where, record_event
 
 GOOD, BAD, OPEN, NOT_BOOKED, RETRACTED = range(len(STATUSES))
+UNDATED, DATED, SOON_REPORTED = range(3)
+"""How well the day of a loan's end is known. The last is halfway between two loads that were close together."""
 
 Loans = NDArray[np.void]
 """A row for each loan, and a named column for each member of `StoredOutcome`."""
@@ -56,8 +58,8 @@ class StoredOutcome(NamedTuple):
     booked: int
     as_of: int
     ended: int
-    """When it defaulted or was repaid. Unless `end_dated`, the day on which that was first reported."""
-    end_dated: bool
+    """When it defaulted or was repaid. If `UNDATED`, the day on which that was first reported."""
+    dating: int
     matured: bool
     status: int
     tier: int
@@ -73,7 +75,7 @@ class StoredOutcome(NamedTuple):
         return cls._make((*members[: len(_CODES)], members[len(_CODES) :]))
 
 
-_CODES = "qfiiii??BB"
+_CODES = "qfiiiiB?BB"
 _FIXED_BYTES = struct.calcsize(f"<{_CODES}")
 _FACTS = cast(outcomes.c.facts, LargeBinary)
 _RANGES = {
@@ -110,13 +112,6 @@ def latest_outcomes(connection: Connection, seqs: Iterable[int]) -> dict[int, St
         for part in batched(seqs)
         for seq, packed in connection.execute(query.where(outcomes.c.decision_seq.in_(part)))
     }
-
-
-def last_seen_open(connection: Connection, seqs: Sequence[int]) -> dict[int, int]:
-    """Return the latest day on which each of these loans was reported open, if it ever was."""
-    query = select(_FACTS).where(outcomes.c.decision_seq.in_(seqs)).order_by(outcomes.c.act_seq)
-    earlier = (_unpacked(connection, packed) for packed in connection.scalars(query).all())
-    return {facts.seq: facts.as_of for facts in earlier if facts.status == OPEN}
 
 
 def last_load(connection: Connection) -> int | None:
@@ -175,8 +170,8 @@ def outcome_history(connection: Connection, actor: Actor, decision_seq: int) -> 
             status=STATUSES[facts.status],
             as_of=day_of(facts.as_of),
             booked_on=day_of(facts.booked) if facts.status < NOT_BOOKED else None,
-            defaulted_on=day_of(facts.ended) if facts.end_dated and facts.status == BAD else None,
-            closed_on=day_of(facts.ended) if facts.end_dated and facts.status == GOOD else None,
+            defaulted_on=day_of(facts.ended) if (facts.dating, facts.status) == (DATED, BAD) else None,
+            closed_on=day_of(facts.ended) if (facts.dating, facts.status) == (DATED, GOOD) else None,
             loaded_by=event.holder,
             loaded_at=event.at,
             reason=event.reason,

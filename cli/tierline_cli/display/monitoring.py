@@ -99,7 +99,7 @@ def _print_early_warning(warning: Part) -> None:
         f"{tier} tier": it for tier, it in warning["tiers"].items()
     }
     _table(
-        ("loans of", "loans", "bad", "expected", "ratio", *(f"{tier}: bad/expected" for tier in TIERS)),
+        ("vintage or tier", "loans", "bad", "expected", "ratio", *(f"{tier}: bad/expected" for tier in TIERS)),
         [
             (
                 name,

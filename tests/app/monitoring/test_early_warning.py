@@ -103,6 +103,35 @@ def test_a_true_model_is_judged_at_a_month_of_its_own_whatever_the_setting(sqlit
 
 
 @ONLY_SQLITE
+def test_undated_defaults_raise_no_alert_and_count_once_loads_are_regular(api):
+    api.go_live(packed())
+    loans = open_loans(2500, seed=6, months=30)
+    booked = apply(api, loans)
+    for day in (date(2025, 9, 30), AS_OF):
+        load(api, loans, booked, as_of=day, columns=("booked_on",))
+
+    found = report(api)
+
+    assert not found["alerts"] and 0 < found["backtest"]["mature"] < 300
+    assert found["early_warning"]["overall"]["ratio"]["value"] == pytest.approx(1, abs=0.15)
+
+
+@ONLY_SQLITE
+def test_defaults_loaded_since_the_last_full_file_do_not_count_against_it(api):
+    api.go_live(packed(4))
+    loans = open_loans(3000, seed=7, months=14)
+    booked = apply(api, loans)
+    earlier = load(api, loans, booked, as_of=date(2025, 8, 31), lag=4)["loan_id"]
+    bad = loans.export(lag=4).filter(pl.col("loan_id").is_in(earlier.implode()), status="default")
+    load(api, loans, bad["loan_id"].to_list(), lag=4)
+
+    found = report(api)
+
+    assert not found["alerts"] and found["early_warning"]["stale"] == len(earlier)
+    assert any("only to an earlier date" in note for note in found["notes"])
+
+
+@ONLY_SQLITE
 def test_a_file_without_its_open_loans_raises_no_early_warning(api):
     api.go_live(packed())
     loans = open_loans(1500, seed=3, months=10)
@@ -129,7 +158,9 @@ def test_an_undated_end_is_exported_only_if_the_loan_was_open_shortly_before(api
         found["outcome"].to_list()
         == book["status"].replace({"default": "bad", "repaid": "good", "current": "open"}).to_list()
     )
-    assert found["closed_on"].to_list() == [AS_OF if day and day > november else None for day in book["closed_on"]]
+    assert found["closed_on"].to_list() == [
+        date(2025, 12, 16) if day and day > november else None for day in book["closed_on"]
+    ]
     refused(
         api.post("modeller", "/models/loans/book", reason="Both", open_loans=True, window=6), 422, "invalid_request"
     )

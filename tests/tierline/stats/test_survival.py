@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tierline.stats.survival import NEVER, cumulative_rate, reporting_lag
+from tierline.stats.reporting_lag import reporting_lag
+from tierline.stats.survival import NEVER, cumulative_rate
 
 
 def test_each_months_step_is_of_the_loans_that_have_had_it():

@@ -27,6 +27,10 @@ AS_SPELT = {
         pl.when(IS_OPEN, pl.int_range(pl.len()) < 9).then(date(2052, 1, 4)).otherwise("closed_on").alias("closed_on")
     ),
     "with the export's date": lambda it: it.with_columns(snapshot_date=AS_OF),
+    "with a date that stops at closing": lambda it: it.with_columns(report_date=pl.col("closed_on").fill_null(AS_OF)),
+    "with a word of its own for open": lambda it: it.with_columns(pl.col("status").replace("current", "XQ")),
+    "with no status if open": lambda it: it.with_columns(pl.col("status").replace("current", None)),
+    "with the term in weeks": lambda it: it.with_columns(term=pl.col("term_months") * 52 // 12).drop("term_months"),
     "with the term in years": lambda it: it.with_columns(term=pl.col("term_months") // 12).drop("term_months"),
     "with the term in days": lambda it: it.with_columns(term_days=pl.col("term_months") * 365 // 12).drop(
         "term_months"
@@ -47,7 +51,10 @@ def plain(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def with_maturity(tmp_path_factory):
-    return drafted(BOOK.with_columns(maturity_date=DUE), tmp_path_factory.mktemp("maturity")).recipe_file
+    return drafted(
+        BOOK.with_columns(maturity_date=DUE, report_date=pl.col("closed_on").fill_null(AS_OF)),
+        tmp_path_factory.mktemp("maturity"),
+    ).recipe_file
 
 
 @pytest.mark.parametrize("spelling", AS_SPELT)
@@ -72,6 +79,31 @@ def test_an_earlier_date_shows_the_book_as_it_was_then(tmp_path):
     assert (
         dataset.training.labels.sum() + dataset.test.labels.sum() == (LOANS.export(then)["status"] == "default").sum()
     )
+
+
+def test_a_few_bookings_dated_ahead_move_neither_the_export_nor_the_lag(tmp_path):
+    ahead = pl.when(IS_OPEN, pl.int_range(pl.len()) < 8).then(date(2026, 3, 9)).otherwise("booked_on")
+
+    found = load_dataset(drafted(BOOK.with_columns(booked_on=ahead), tmp_path).recipe_file).follow_up
+
+    assert (found.as_of, found.lag) == (AS_OF, 0)
+
+
+def test_loans_that_are_only_good_so_far_are_known_by_their_age(tmp_path):
+    flagged = BOOK.with_columns(
+        pl.when(status="default").then("closed_on"), pl.col("status").replace("current", "repaid")
+    )
+
+    assert drafted(flagged, tmp_path).recipe_file.recipe.has_hazards
+
+
+@pytest.mark.parametrize("dropped", [["repaid"], ["repaid", "default"]])
+def test_cohorts_that_have_lost_their_old_closed_loans_are_set_aside(tmp_path, dropped):
+    kept = BOOK.filter(~pl.col("status").is_in(dropped) | (pl.col("closed_on") >= date(2024, 1, 1)))
+
+    dataset = load_dataset(drafted(kept, tmp_path).recipe_file)
+
+    assert sum(dataset.provenance.set_aside.values()) == (kept["booked_on"] < date(2024, 1, 1)).sum()
 
 
 def test_a_matured_book_has_no_timing_unless_it_is_asked_for(tmp_path):
@@ -113,7 +145,8 @@ def test_init_refuses_with_the_remedy(tmp_path, book, timing, message):
         ({"timing": {"closed": "maturity_date"}}, "due to end"),
         ({"timing": {"term_unit": "weeks"}}, "past their term"),
         ({"timing": {"term": None}}, "give a horizon"),
-        ({"timing": {"lag": 6, "horizon": 6}}, "horizon must be longer"),
+        ({"timing": {"lag": 6}}, "a lag of about 0 months"),
+        ({"timing": {"as_of": "report_date"}}, "stops when a loan closes"),
         ({"timing": {"as_of": date(2020, 1, 1)}}, "check as_of"),
         ({"timing": None, "columns": {"booked_on": None}, "split": None}, "still open"),
         ({"columns": {"term_months": {"monotone": "decreasing"}}}, "cannot be decreasing"),

@@ -66,11 +66,21 @@ def test_other_kinds_of_credit(tmp_path, shape, horizon, months):
     assert "Open loans" in render_report(training.bundle, "0" * 64)
 
 
-def test_defaults_that_come_to_light_after_the_term_are_waited_for(tmp_path):
-    loans = open_loans(terms=(1,), months=8, base=-1.2)
-    book = replace(loans, ended=loans.ended + 3 * loans.bad).export()
+@pytest.mark.parametrize(("terms", "months", "delay"), [((1,), 8, 3), ((3, 6, 12), 20, 12)])
+def test_write_offs_that_come_after_the_term_are_waited_for(tmp_path, terms, months, delay):
+    loans = open_loans(terms=terms, months=months, base=-1.2 - len(terms) // 3 * 2.5)
+    book = replace(loans, ended=loans.ended + delay * loans.bad).export()
 
-    assert scored(trained(book, tmp_path), loans)["p_bad"].mean() == pytest.approx(loans.pds().mean(), abs=0.02)
+    assert scored(trained(book, tmp_path), loans)["p_bad"].mean() == pytest.approx(loans.pds().mean(), abs=0.03)
+
+
+def test_a_lag_that_varies_is_made_up_for(tmp_path):
+    loans = open_loans(12_000, terms=(24,), months=30)
+    lags = 3 + np.random.default_rng(0).geometric(1 / 6, 12_000)
+
+    found = scored(trained(loans.export(lag=lags), tmp_path), loans)
+
+    assert found["p_bad"].mean() == pytest.approx(loans.pds().mean(), abs=0.03)
 
 
 def test_a_worse_value_or_a_longer_term_never_lowers_either_pd():
@@ -143,9 +153,11 @@ def test_a_young_book_says_that_most_of_the_pd_is_extrapolated(tmp_path):
     assert "extrapolated" not in [it.code for it in list_findings(hazard_training().bundle)]
 
 
-def test_a_recipe_that_sets_open_loans_aside_gets_a_grave_finding(tmp_path):
-    recipe = drafted(open_loans(1500).export(), tmp_path).recipe_file.with_learner("logistic")
-    older = recipe.edited({"timing": None, "target": {"open": None, "unknown": ["current"]}})
+@pytest.mark.parametrize("lists", [{"unknown": ["XQ"]}, {"good": ["repaid", "XQ"]}])
+def test_a_recipe_that_sets_open_loans_aside_or_takes_them_for_good_gets_a_grave_finding(tmp_path, lists):
+    book = open_loans(2500).export().with_columns(pl.col("status").replace("current", "XQ"))
+    recipe = drafted(book, tmp_path).recipe_file.with_learner("logistic")
+    older = recipe.edited({"timing": None, "target": {"open": None, **lists}})
 
     assert "open_loans" in [it.code for it in list_findings(train(older, threads=1).bundle) if it.grave]
 

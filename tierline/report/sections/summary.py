@@ -54,9 +54,8 @@ def summary(
         )
     if model := bundle.predictor.hazard_model:
         facts["Score"] += ", in the average month. With the term, the score gives the PD"
-        facts["Reasons"] += ". They add up to the score" + bool(model.terms.field) * (
-            ", but that the term also counts for the months that it adds"
-        )
+        facts["Reasons"] += ". They explain the score"
+        facts["Reasons"] += ", and the term’s also counts the months that it adds" * bool(model.terms.field)
     yield Facts(facts)
 
 

@@ -29,7 +29,7 @@ def curves(bundle: Bundle) -> Iterator[Block]:
         )
     )
     yield Grid(
-        f"{found.extrapolated:.0%} of the PD is extrapolated",
+        f"On average, {found.extrapolated:.0%} of a loan’s PD is extrapolated",
         ["Term", "Training loans", "Months that the PD covers", "Months seen", "Mean PD", "Share extrapolated"],
         [
             [it.name, it.loans, it.months, it.months_seen, percent(it.mean_pd), figure(it.extrapolated, ".0%")]

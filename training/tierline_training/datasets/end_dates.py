@@ -11,13 +11,24 @@ from tierline.inputs.derived import DAYS_PER_MONTH
 from tierline.inputs.readers import EPOCH
 from tierline.prediction.hazards import MOST_MONTHS
 from tierline.runtime.arrays import Floats, Integers
-from tierline.stats.survival import MOST_UNRESOLVED, NEVER, last_whole_month, months_of, reporting_lag
+from tierline.stats.metrics import auc
+from tierline.stats.rates import FEWEST_ROWS
+from tierline.stats.reporting_lag import lag_support
+from tierline.stats.survival import MOST_UNRESOLVED, NEVER, cumulative_rate, last_whole_month, months_of
 from tierline_training.datasets.cells import Mask
 from tierline_training.datasets.labels import OPEN
+from tierline_training.recipes.document import BadRecipe
 
 # The few dates that lie this many months beyond all the others are slips, and do not date the export.
 _STRAY_SHARE, _STRAY_MONTHS = 0.005, 3
+# So are those of a last month with this share of the usual number.
+_DWINDLED = 0.05
 _WEEKEND = 3
+_CLEARLY_LESS_LIKELY = 8.0
+_MOST_NEVER_PAID = 0.2
+_FEWEST_MISSING = 20
+# The AUC with which the date of booking tells them apart.
+_YOUNGER = 0.62
 _MOST_LATER = 0.03
 _FEWEST_OF_A_TERM = 100
 
@@ -32,6 +43,8 @@ class LoanAges:
     """When it was repaid or recorded bad. It is `NEVER` for an open loan, and `UNDATED` where the book does not say."""
     as_of: date
     lag: int
+    purged: Mask | None = None
+    """The loans of the early cohorts, if the book has dropped those that ended long ago."""
 
 
 UNDATED = -1
@@ -86,15 +99,54 @@ def age_loans(
     seen, spans = np.nan_to_num(months - starts, nan=-1).astype(np.int64), _months(ends) - starts
     ages = np.where(spans >= 0, spans, UNDATED).astype(np.int64)
     bad, loans = labels == 1, (labels >= 0) | (labels == OPEN)
-    if lag is None:
-        lag = reporting_lag(np.where(bad & (ages >= 0), ages, NEVER)[loans], seen[loans])
-    if lag:
+    purged = _purged(np.where(loans, starts, np.nan), seen, [np.where(labels == it, spans, np.nan) for it in (0, 1)])
+    counted = loans & ~purged
+    support = lag_support(np.where(bad & (ages >= 0), ages, NEVER)[counted], seen[counted])
+    if lag is not None and lag > support.argmax() and support.max() - support[lag] > _CLEARLY_LESS_LIKELY:
+        raise BadRecipe(
+            f"The dates show a lag of about {support.argmax()} months, and one of {lag} would overstate the PDs. "
+            "Remove the lag from the recipe, or give the mean delay."
+        )
+    lag = int(support.argmax()) if lag is None else lag
+    if lag and np.isnan(ends[bad]).sum() <= _MOST_NEVER_PAID * bad.sum():
         # With a lag the date is that of the last payment, so a bad loan without one never paid.
         ages = np.where(bad & np.isnan(ends), 0, ages)
-    # A loan that the book shows as bad has been recorded, however soon after its last payment.
-    recorded = np.where(ages <= seen, np.minimum(ages + lag, seen), ages + lag)
+    # A default that shows sooner than the mean lag stands for an earlier one that is as much overdue.
+    recorded = np.where(ages <= seen, np.minimum(ages + lag, 2 * seen + 1 - ages - lag).clip(0), ages + lag)
     ended = np.where(labels < 0, NEVER, np.where(bad & (ages >= 0), recorded, ages))
-    return LoanAges(seen, ended, date.fromordinal(int(last) + EPOCH), lag)
+    return LoanAges(seen, ended, date.fromordinal(int(last) + EPOCH), lag, purged)
+
+
+def _purged(starts: Floats, seen: Integers, spans_by_kind: list[Floats]) -> Mask:
+    """Find the loans booked before the first repayment or default, if many of them should have ended sooner."""
+    purged = np.zeros(len(starts), bool)
+    for spans in spans_by_kind:
+        if len(ends := (starts + spans)[spans >= 0]) and not np.isnan(ends).all():
+            first = np.nanquantile(ends, _STRAY_SHARE, method="lower")
+            early, later = starts < first, starts >= first
+            months = (first - 1 - starts[early]).astype(np.int64).clip(max=MOST_MONTHS)
+            ages = np.where(spans >= 0, spans, NEVER).astype(np.int64)[later]
+            expected = np.r_[0, cumulative_rate(ages, seen[later], int(months.max(initial=1)))][months].sum()
+            purged |= early & (expected > _FEWEST_MISSING + 5 * (ends < first).sum())
+    return purged
+
+
+def stops_at_closing(labels: Integers, booked: Floats, days: Floats) -> bool:
+    """Tell whether closed loans have older dates than the open ones of their cohort, as no date of export has."""
+    dated = ~np.isnan(booked + days)
+    cohorts = np.unique(_months(booked[dated]), return_inverse=True)[1]
+    labels, days, earliest = labels[dated], days[dated], np.full(cohorts.max(initial=0) + 1, np.inf)
+    np.minimum.at(earliest, cohorts[labels == OPEN], days[labels == OPEN])
+    compared = (labels >= 0) & np.isfinite(earliest[cohorts])
+    return bool((days < earliest[cohorts] - 2 * DAYS_PER_MONTH)[compared].sum() > compared.sum() / 4)
+
+
+def are_younger(rows: Mask, labels: Integers, booked: Floats) -> bool:
+    """Tell whether these loans are clearly younger than the closed ones, as open loans are."""
+    compared = (rows | (labels >= 0)) & ~np.isnan(booked)
+    if rows.sum() < max(FEWEST_ROWS, MOST_UNRESOLVED * compared.sum()):
+        return False
+    return auc(rows[compared].astype(np.int8), booked[compared]) >= _YOUNGER
 
 
 def export_date(booked: Floats, ends: Floats) -> float:
@@ -105,6 +157,10 @@ def export_date(booked: Floats, ends: Floats) -> float:
     tail = int(len(days) * (1 - _STRAY_SHARE))
     if len(gaps := np.flatnonzero(np.diff(months[tail:]) > _STRAY_MONTHS)):
         days, months = days[: tail + gaps[0] + 1], months[: tail + gaps[0] + 1]
+    counts = np.bincount(months - months[0])
+    while len(counts) > 1 and counts[-1] <= _DWINDLED * np.median(counts[-7:-1]):
+        counts = counts[:-1]
+    days, months = days[: counts.sum()], months[: counts.sum()]
     dated_ends = ends[~np.isnan(ends)].astype(np.int64)
     shown = dated_ends if len(dated_ends) else days
     month_end = (months[-1] + 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) - 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tierline.prediction.hazards import MOST_MONTHS, YEAR
+from tierline.prediction.hazards import MOST_LAG, MOST_MONTHS, YEAR
 from tierline.runtime.arrays import Floats, Integers
 from tierline.stats.survival import MOST_UNRESOLVED, NEVER, cumulative_rate
 from tierline_training.datasets.end_dates import UNDATED
@@ -18,6 +18,7 @@ from tierline_training.recipes.document import BadRecipe
 # A loan that is too young to say anything stays, as its values describe today's applicants.
 _LEAST_EXPOSURE = 1e-3
 _MOST_GRACE = 12
+_MOST_AFTER_TERM = 0.1
 
 
 class Watched(NamedTuple):
@@ -26,6 +27,17 @@ class Watched(NamedTuple):
     labels: Integers
     watched: Integers
     ended: Integers
+
+
+def with_delay(labels: Integers, ended: Integers, terms: Integers, lag: int) -> int:
+    """Lengthen the lag where the dates are of write-offs, which come after many a loan's term.
+
+    No loan is written off sooner than some months after it stops paying, so the earliest show how many.
+    """
+    dated = (labels == 1) & (ended != UNDATED)
+    if not dated.any() or (ended - lag > terms)[dated].mean() <= _MOST_AFTER_TERM:
+        return lag
+    return int(np.clip(np.quantile(ended[dated], MOST_UNRESOLVED, method="lower") - 1, lag, MOST_LAG))
 
 
 def watch(labels: Integers, seen: Integers, ended: Integers, terms: Integers, lag: int, horizon: int | None) -> Watched:

@@ -25,7 +25,7 @@ from tierline_training.datasets.cells import (
 )
 from tierline_training.datasets.dataset import Dataset, Provenance, Rows
 from tierline_training.datasets.labels import abridged
-from tierline_training.datasets.outcomes import read_outcomes, seem_open, with_follow_up
+from tierline_training.datasets.outcomes import read_outcomes, with_follow_up
 from tierline_training.datasets.seen import measure_schema
 from tierline_training.datasets.splitting import (
     RowSplit,
@@ -90,7 +90,7 @@ def assemble_dataset(recipe: Recipe, pool: Pool, progress: Progress = silent) ->
             set_aside={reason: rows for reason, rows in (outcomes.set_aside | split.set_aside).items() if rows},
             excluded=_excluded(recipe, pool.first.frame.columns),
             notes=(*(note for book in pool.books for note in book.table.notes), *notes, *outcomes.notes),
-            open_set_aside=sum(map(seem_open, pool.books)),
+            open_set_aside=outcomes.seem_open,
             pooled=files if len(files) > 1 else (),
             selections=tuple(dict.fromkeys(text for book in pool.books for text in book.selections)),
         ),

@@ -18,13 +18,16 @@ from tierline_training.datasets.end_dates import (
     LoanAges,
     age_loans,
     are_scheduled,
+    are_younger,
     end_dates,
     had_their_time,
     open_loans_matter,
+    stops_at_closing,
 )
-from tierline_training.datasets.follow_up import exposures, watch
+from tierline_training.datasets.follow_up import exposures, watch, with_delay
 from tierline_training.datasets.labels import NOT_KNOWN, OPEN, label_rows
 from tierline_training.datasets.splitting import first_with_same_key
+from tierline_training.recipes.columns import Value
 from tierline_training.recipes.document import BadRecipe, Recipe
 from tierline_training.recipes.timing import MONTHS_PER_UNIT
 from tierline_training.vocabulary.patterns import suggests
@@ -32,6 +35,11 @@ from tierline_training.vocabulary.patterns import suggests
 FEWEST_MATURE_BAD = 25
 _MOST_UNDATED = 0.5
 _MONTHS_PAST_TERM = 3
+UNDATED_POOL = (
+    "A pooled book has open loans, and the first book does not say when its loans began. Export only the mature loans "
+    "(outcomes export --mature)."
+)
+PURGED = "the book seems to have dropped the loans of their cohorts that ended long ago"
 _SCHEDULED = (
     "The bad loans' end dates are those on which they were due to end. Under [timing], name in `closed` the date on "
     "which a loan really ended or was last paid."
@@ -48,6 +56,7 @@ class Outcomes:
     notes: list[str] = field(default_factory=list)
     ages: LoanAges | None = None
     """For a recipe with hazards."""
+    seem_open: int = 0
 
     def leave_out(self, rows: Mask, reason: str) -> None:
         self.set_aside[reason] = self.set_aside.get(reason, 0) + int((self.usable & rows).sum())
@@ -64,6 +73,8 @@ def read_outcomes(recipe: Recipe, pool: Pool) -> Outcomes:
     booked = pool.joined(lambda book, rows: _dates(recipe, book, name, known[rows])) if name else None
     found = Outcomes(labels, booked, np.ones(len(labels), bool))
     found.leave_out(~known, "their outcome is not known")
+    if not known.all():
+        found.seem_open = sum(pool.each(lambda book, rows: _seem_open(book, None if booked is None else booked[rows])))
     if len(pool.books) > 1 and booked is not None and (id_column := recipe.column_for("id")):
         found.leave_out(_superseded(pool, id_column, booked), "a later book has the same loan")
     ages = pool.each(lambda book, rows: _follow(recipe, book, rows, found))
@@ -73,13 +84,21 @@ def read_outcomes(recipe: Recipe, pool: Pool) -> Outcomes:
     return found
 
 
-def seem_open(book: LoadedBook) -> int:
-    """Count the rows that the recipe sets aside as unknown, though their status is that of a running loan."""
+def _seem_open(book: LoadedBook, booked: Floats | None) -> int:
+    """Count the rows that the recipe sets aside as unknown, though their status or their age is a running loan's."""
     target = book.target
-    if not (running := [it for it in target.unknown if target.bad and suggests(str(it), "open_outcome")]):
+    if not target.bad:
         return 0
-    as_open = target.model_copy(update={"open": running, "unknown": (*target.unknown, *target.open)})
-    return int((label_rows(book.table.frame, as_open, book.table.notation, every_class=False) == OPEN).sum())
+
+    def rows_of(values: list[Value]) -> Integers:
+        as_open = target.model_copy(update={"open": values, "unknown": (*target.unknown, *target.open)})
+        return label_rows(book.table.frame, as_open, book.table.notation, every_class=False)
+
+    unclear = [it for it in target.unknown if not suggests(str(it), "no_outcome")]
+    labels = rows_of([*unclear, *[""] * ("" not in target.open)])
+    if booked is not None and are_younger(labels == OPEN, labels, booked):
+        return int((labels == OPEN).sum())
+    return int((rows_of([it for it in unclear if suggests(str(it), "open_outcome")]) == OPEN).sum())
 
 
 def _superseded(pool: Pool, id_column: str, booked: Floats) -> Mask:
@@ -115,9 +134,15 @@ def _follow(recipe: Recipe, book: LoadedBook, rows: slice, found: Outcomes) -> L
         raise BadRecipe(_SCHEDULED)
     ends = end_dates(labels, closed)
     as_of = _dates(recipe, book, given, labels != NOT_KNOWN) if isinstance(given, str) else None
+    if as_of is not None and stops_at_closing(labels, booked, as_of):
+        raise BadRecipe(
+            f"{given} stops when a loan closes, so it does not date the export. Under [timing], remove as_of."
+        )
     ages = age_loans(
         labels, booked, ends, given.toordinal() - EPOCH if isinstance(given, date) else as_of, book.dates.lag
     )
+    if ages.purged is not None:
+        leave_out(ages.purged, PURGED)
     undated = [int(((ages.ended == UNDATED) & (labels == label)).sum()) for label in (0, 1)]
     if undated[1] > _MOST_UNDATED * (labels == 1).sum() and book.dates is recipe.timing:
         raise BadRecipe(
@@ -135,6 +160,8 @@ def _mature(recipe: Recipe, book: LoadedBook, labels: Integers, booked: Floats |
         unit = recipe.timing.term_unit or unit_of(series, recipe.columns[name], notation)
         terms = read_amounts(series, recipe.columns[name], notation, labels != NOT_KNOWN) * _per_unit(name, unit)
     kept = np.zeros(len(labels), bool) if booked is None else had_their_time(labels, booked, terms)
+    if booked is None and book.dates is not recipe.timing:
+        raise BadRecipe(UNDATED_POOL)
     if (kept & (labels == 1)).sum() < FEWEST_MATURE_BAD and book.dates is recipe.timing:
         raise BadRecipe(refusal(labels, has_dates=booked is not None))
     return kept
@@ -146,7 +173,8 @@ def refusal(labels: Integers, *, has_dates: bool) -> str:
         f"{(labels == OPEN).sum():,} loans are still open, and {cause}. Those that have closed are the early defaults "
         "and early repayers, so they alone would give wrong PDs. Export the dates on which each loan began and ended "
         "or was last paid, and name them (init --date and --closed). If the open loans have already been watched for "
-        "as long as the PD should cover, count them as good (init --good)."
+        "as long as the PD should cover, give their status its class (init --good or --bad), or set them aside "
+        "(--unknown)."
     )
 
 
@@ -190,13 +218,14 @@ def with_follow_up(
         if listed.seen.typical is None:
             raise BadRecipe(f"The term, {name}, is empty in every training row. Under [timing], name another.")
         term = Term(field=name, months_per_unit=_per_unit(name, timing.term_unit or listed.unit))
-    if timing.horizon and timing.horizon <= ages.lag:
-        raise BadRecipe(f"No loan shows as bad within {ages.lag} months, so the horizon must be longer than that.")
     places = np.concatenate([own for _, own in sides])
     terms = np.concatenate([TermReader(term, schema).months(rows.values) for rows, _ in sides])
     labels, seen, ended = np.concatenate([rows.labels for rows, _ in sides]), ages.seen[places], ages.ended[places]
     _check_terms(timing.term, labels, seen, ended, terms, ages.lag)
-    loans = watch(labels, seen, ended, terms, ages.lag, timing.horizon)
+    lag = with_delay(labels, ended, terms, ages.lag)
+    if timing.horizon and timing.horizon <= lag:
+        raise BadRecipe(f"No loan shows as bad within {lag} months, so the horizon must be longer than that.")
+    loans = watch(labels, seen, ended, terms, lag, timing.horizon)
     training = sides[0][0]
     parts = {
         "terms": terms,
@@ -208,7 +237,7 @@ def with_follow_up(
         replace(rows, **{name: whole[half] for name, whole in parts.items()})
         for (rows, _), half in zip(sides, halves, strict=True)
     ]
-    return FollowUp(ages.as_of, ages.lag, term, timing.horizon), followed
+    return FollowUp(ages.as_of, lag, term, timing.horizon), followed
 
 
 def outlive_terms(seen: Integers, ended: Integers, terms: Integers | Floats) -> bool:

@@ -22,7 +22,7 @@ from tierline.tables.options import Reading
 from tierline.tables.reader import Table, read_table
 from tierline_training.datasets.cells import BadCells, series_named
 from tierline_training.datasets.kinds import find_missing_words
-from tierline_training.datasets.labels import NOT_KNOWN, label_rows
+from tierline_training.datasets.labels import NOT_KNOWN
 from tierline_training.datasets.leakage import screen, screen_open_book, unusually_strong
 from tierline_training.datasets.leakage.measures import ScreenedColumn
 from tierline_training.datasets.loading import find_groups
@@ -42,10 +42,10 @@ from tierline_training.drafting.pooling import exclude_unshared
 from tierline_training.drafting.proxies import exclude_proxies
 from tierline_training.drafting.ratios import draft_ratios
 from tierline_training.drafting.split import AT_RANDOM, choose_split, drafting_rows
-from tierline_training.drafting.target import TargetDraft, TargetValues, draft_target
+from tierline_training.drafting.target import TargetDraft, TargetValues, draft_target, find_open_values
 from tierline_training.drafting.text import RecipeDraft, is_unedited, recipe_text, section_of
 from tierline_training.drafting.timing import TimingDraft, TimingOptions, draft_timing, free_falling_term
-from tierline_training.recipes.columns import LEAK_REASON, Target
+from tierline_training.recipes.columns import LEAK_REASON
 from tierline_training.recipes.document import BadRecipe, RecipeFile
 from tierline_training.vocabulary.patterns import suggests
 from tierline_training.vocabulary.roles import excluded_by_name
@@ -107,9 +107,6 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
         )
     except BadCells as problem:
         raise BadRecipe(problem.at(f"In line {table.lines[problem.rows[0]]:,} of {options.book}")) from None
-    lists = {name: [it.value for it in values] for name, values in target.lists.items()}
-    labels = label_rows(table.frame, Target.model_validate({"column": target.column, **lists}), table.notation)
-
     columns = _draft_columns(
         table, target, options.date and _header(table, options.date), options.date_format, progress
     )
@@ -117,6 +114,9 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
     find_borrower(columns, table.frame)
     protect_birth_dates(columns)
     origination = next((column for column in columns if column.role == "date"), None) or find_origination(columns)
+    if origination:
+        find_open_values(target, table, origination.cells)
+    labels = target.labels(table)
     said = replace(
         options.timing,
         closed=tuple(_header(table, name) for name in options.timing.closed),

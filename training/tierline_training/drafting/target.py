@@ -8,12 +8,18 @@ import polars as pl
 
 from tierline.decision import TIERS
 from tierline.inputs.values import Notation, text_key
+from tierline.runtime.arrays import Floats, Integers
+from tierline.tables.reader import Table
 from tierline_training.datasets.cells import read_categories
+from tierline_training.datasets.end_dates import are_younger
+from tierline_training.datasets.labels import NOT_KNOWN, label_rows
+from tierline_training.recipes.columns import Target
 from tierline_training.recipes.document import BadRecipe
 from tierline_training.vocabulary.patterns import pattern, suggests
 from tierline_training.vocabulary.words import words_of
 
 _MOST_VALUES = 50
+_NO_CLASS = "CHECK: set aside, since its class was not given"
 _NEGATED = r"\b(not|non|no|never|partly|partially) "
 
 
@@ -40,6 +46,10 @@ class TargetDraft:
     column: str
     lists: dict[str, list[ClassedValue]]
     warnings: list[str] = field(default_factory=list)
+
+    def labels(self, table: Table) -> Integers:
+        lists = {name: [it.value for it in values] for name, values in self.lists.items()}
+        return label_rows(table.frame, Target.model_validate({"column": self.column, **lists}), table.notation)
 
 
 def draft_target(series: pl.Series, target_values: TargetValues, notation: Notation) -> TargetDraft:
@@ -78,12 +88,10 @@ def draft_target(series: pl.Series, target_values: TargetValues, notation: Notat
     for value, count in rows.items():
         name, why = (given[value], "as you said") if value in given else guesses[value]
         if why is None:
-            draft.warnings.append(
-                f"Set aside {count:,} rows whose {series.name} is {value!r}. If their class is known, move it there."
-            )
+            draft.warnings.append(_set_aside(series.name, value, count))
         elif value not in given and (name == "bad" or (value in undecided and len(rows) > 2)):
             draft.warnings.append(f"Counted {count:,} rows whose {series.name} is {value!r} as {name}: {why}.")
-        draft.lists[name].append(ClassedValue(value, count, why or "CHECK: set aside, since its class was not given"))
+        draft.lists[name].append(ClassedValue(value, count, why or _NO_CLASS))
     if not target_values.tiers and not (draft.lists["good"] or draft.lists["open"]):
         raise BadRecipe(
             f"No value of {series.name} clearly means a good loan, and open loans are not good loans. "
@@ -91,6 +99,29 @@ def draft_target(series: pl.Series, target_values: TargetValues, notation: Notat
             + (f' If its {n_empty:,} empty cells are good loans, give --good "".' if n_empty else "")
         )
     return draft
+
+
+def find_open_values(draft: TargetDraft, table: Table, booked: Floats) -> None:
+    """Count as open each value with no class, and the empty cells, if their loans are younger than the closed ones."""
+    if "open" not in draft.lists or not (unknown := (labels := draft.labels(table)) == NOT_KNOWN).any():
+        return
+    values = [it.value for it in draft.lists["unknown"]]
+    categories, cells = read_categories(table.frame[draft.column], table.notation, values)
+    unclassed = {it.value: it for it in draft.lists["unknown"] if it.why == _NO_CLASS}
+    for value in [*unclassed, ""]:
+        rows = unknown & (cells == categories.index(value) if value else np.isnan(cells))
+        if not suggests(value, "bad_outcome") and are_younger(rows, labels, booked):
+            if value:
+                draft.lists["unknown"].remove(unclassed[value])
+                draft.warnings.remove(_set_aside(draft.column, value, unclassed[value].rows))
+            why = "these loans are younger than the closed ones"
+            draft.lists["open"].append(ClassedValue(value, int(rows.sum()), f"CHECK: {why}"))
+            shown = repr(value) if value else "empty"
+            draft.warnings.append(f"Counted {rows.sum():,} rows whose {draft.column} is {shown} as open: {why}.")
+
+
+def _set_aside(column: str, value: str, rows: int) -> str:
+    return f"Set aside {rows:,} rows whose {column} is {value!r}. If their class is known, move it there."
 
 
 def _place_given(column: str, rows: dict[str, int], lists: dict[str, tuple[str, ...]]) -> dict[str, str]:

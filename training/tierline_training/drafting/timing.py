@@ -1,17 +1,20 @@
 """Draft how a book's open loans are learnt from: find the end dates, the export's date and the term."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 
+from tierline.inputs.outcomes import ExportColumns
 from tierline.inputs.readers import EPOCH
 from tierline.inputs.values import period_in_name
 from tierline.prediction.hazards import MOST_MONTHS, NO_TERM, YEAR
 from tierline.runtime.arrays import Floats, Integers
+from tierline.stats.rates import FEWEST_ROWS
 from tierline_training.datasets.end_dates import (
+    UNDATED,
     LoanAges,
     age_loans,
     are_scheduled,
@@ -19,9 +22,16 @@ from tierline_training.datasets.end_dates import (
     had_their_time,
     open_loans_matter,
 )
-from tierline_training.datasets.follow_up import Watched, watch
+from tierline_training.datasets.follow_up import Watched, watch, with_delay
 from tierline_training.datasets.labels import NOT_KNOWN, OPEN
-from tierline_training.datasets.outcomes import FEWEST_MATURE_BAD, end_when_due, outlive_terms, refusal
+from tierline_training.datasets.outcomes import (
+    FEWEST_MATURE_BAD,
+    PURGED,
+    UNDATED_POOL,
+    end_when_due,
+    outlive_terms,
+    refusal,
+)
 from tierline_training.drafting.columns import ColumnDraft
 from tierline_training.drafting.factors import FactorDraft, set_direction
 from tierline_training.recipes.document import BadRecipe
@@ -31,6 +41,8 @@ from tierline_training.vocabulary.patterns import suggests
 from tierline_training.vocabulary.values import Values
 
 _MOSTLY = 0.8
+_FEWEST_RUNNING = 0.1
+_USUAL_DAYS = (7, 10, 14, 15, 21, 28, 30, 31, 45, 60, 90)
 _LONGEST_TERM_IN_YEARS = 50
 
 
@@ -66,22 +78,22 @@ def draft_timing(
     pools_open: bool,
 ) -> TimingDraft:
     """`pools_open` says that a further book has open loans."""
-    matter = open_loans_matter(labels)
+    matter, asked = open_loans_matter(labels), bool(said.closed or said.horizon)
     without_open = TimingDraft(np.where(labels == OPEN, NOT_KNOWN, labels))
-    if not (matter or pools_open or said.closed or said.horizon):
-        return without_open
     if origination is None:
-        if said.closed or said.horizon:
+        if asked:
             raise BadRecipe("End dates need the date on which each loan began. Name its column with --date.")
-        if matter:
-            raise BadRecipe(refusal(labels, has_dates=False))
+        if matter or pools_open:
+            raise BadRecipe(refusal(labels, has_dates=False) if matter else UNDATED_POOL)
         return without_open
     by_name, booked = {column.name: column for column in columns}, origination.cells
     closed = [_date_column(by_name, name) for name in said.closed] or _find_closed(columns, labels, origination)
+    if not (matter or pools_open or asked or closed):
+        return without_open
     snapshot = None if said.as_of else _find_snapshot(columns, origination)
     as_of = said.as_of.toordinal() - EPOCH if said.as_of else snapshot.cells if snapshot else None
     ages = age_loans(labels, booked, end_dates(labels, [it.cells for it in closed]), as_of, None)
-    terms, settings = _find_term(columns, ages, said.term)
+    terms, settings = _find_term(columns, labels, ages, said.term)
     if closed and not said.closed and terms is not None and end_when_due(labels, ages.ended, terms, ages.lag):
         closed = []
     if not closed:
@@ -90,32 +102,51 @@ def draft_timing(
                 "A horizon needs the date on which each loan ended or was last paid. Name it with --closed."
             )
         return _by_cohort(labels, booked, terms, settings) if matter else without_open
+    if not (matter or pools_open or asked or _good_so_far(labels, ages, terms)):
+        return without_open
 
     for column in (*closed, *filter(None, [snapshot])):
         column.set_role("excluded", "It dates the outcome, so [timing] reads it and the model does not.").problem = None
     names = [it.name for it in closed]
     why = "As you said." if said.closed else "When each loan ended or was last paid."
-    settings = {"closed": (names if len(names) > 1 else names[0], why)} | settings
-    horizon = said.horizon or (None if terms is not None else YEAR * (1 + ages.lag // YEAR))
-    settings |= _dating(ages, said.as_of, snapshot)
-    draft = TimingDraft(np.where(np.isnan(booked), NOT_KNOWN, labels), settings, ages=ages)
+    settings = {"closed": (names if len(names) > 1 else names[0], why)} | settings | _dating(ages, said.as_of, snapshot)
+    unusable = np.isnan(booked) | (False if ages.purged is None else ages.purged)
+    return _with_hazards(TimingDraft(np.where(unusable, NOT_KNOWN, labels), settings), ages, terms, said.horizon)
+
+
+def _with_hazards(draft: TimingDraft, ages: LoanAges, terms: Floats | None, horizon: int | None) -> TimingDraft:
+    settings, months = draft.settings, np.full(len(ages.seen), NO_TERM)
+    if terms is not None:
+        months = np.rint(terms).clip(1, MOST_MONTHS).astype(np.int64)
+    lag = with_delay(draft.labels, ages.ended, months, ages.lag)
     if horizon:
-        settings["horizon"] = horizon, "As you said." if said.horizon else "CHECK: no term was found, as with a card."
-        if not said.horizon:
-            draft.warnings.append(f"No term was found, so the PD is over {horizon} months. Give --term or --horizon.")
-    draft.terms = (
-        np.full(len(labels), NO_TERM) if terms is None else np.rint(terms).clip(1, MOST_MONTHS).astype(np.int64)
-    )
-    draft.loans = watch(draft.labels, ages.seen, ages.ended, draft.terms, ages.lag, horizon)
-    covered = f"{horizon} months" if horizon else f"each loan's term ({settings['term'][0]})"
+        settings["horizon"] = horizon, "As you said."
+    elif terms is None:
+        horizon = YEAR * (1 + lag // YEAR)
+        settings["horizon"] = horizon, "CHECK: no term was found, as with a card."
+        draft.warnings.append(f"No term was found, so the PD is over {horizon} months. Give --term or --horizon.")
+    if "term_unit" in settings:
+        draft.warnings.append(settings["term_unit"][1].removeprefix("CHECK: "))
+    if ages.purged is not None and ages.purged.any():
+        draft.warnings.append(f"{ages.purged.sum():,} loans will be set aside, because {PURGED}.")
+    closed, as_of = settings["closed"][0], settings.get("as_of", [None])[0]
     draft.summary = [
-        f"Timing: every loan counts for the months that it was seen, to its date in {' or '.join(names)} or to "
-        f"{ages.as_of}. The PD is over {covered}."
+        f"Timing: every loan counts for the months that it was seen, to its date in "
+        f"{closed if isinstance(closed, str) else ' or '.join(closed)} or to {ages.as_of}"
+        + (f" (from {as_of})" if isinstance(as_of, str) else "")
+        + (f". The PD is over {horizon} months." if horizon else f". The PD is over the term ({settings['term'][0]}).")
     ]
-    draft.warnings += [
-        why.replace("CHECK: ", "") for key, (_, why) in settings.items() if key == "term_unit" and "CHECK" in why
-    ]
-    return draft
+    return replace(
+        draft, ages=ages, terms=months, loans=watch(draft.labels, ages.seen, ages.ended, months, lag, horizon)
+    )
+
+
+def _good_so_far(labels: Integers, ages: LoanAges, terms: Floats | None) -> bool:
+    """Tell whether many of the good loans have not ended and are far from due, as under a flag of 0 or 1."""
+    if terms is None:
+        return False
+    running = (labels == 0) & (ages.ended == UNDATED) & (ages.seen >= 0) & (ages.seen < _MOSTLY * terms)
+    return bool(running.sum() > _FEWEST_RUNNING * (labels == 0).sum())
 
 
 def _date_column(by_name: dict[str, ColumnDraft], name: str) -> ColumnDraft:
@@ -158,6 +189,8 @@ def _find_closed(columns: Sequence[ColumnDraft], labels: Integers, origination: 
 
 
 def _find_snapshot(columns: Sequence[ColumnDraft], origination: ColumnDraft) -> ColumnDraft | None:
+    """Only an export from the service may have several dates. A date of the last report stops when a loan closes."""
+    exported = ExportColumns.among([column.name for column in columns]).status_as_of
     for column in columns:
         if (
             column.kind == "date"
@@ -165,26 +198,25 @@ def _find_snapshot(columns: Sequence[ColumnDraft], origination: ColumnDraft) -> 
             and not column.problem
             and suggests(column.name, "snapshot_date")
         ):
-            later = column.cells - origination.cells > -31
-            if later[~np.isnan(origination.cells)].mean() > 0.99:
+            latest = np.nanmax(column.cells)
+            is_one_date = (column.cells > latest - 31).mean() > 0.99 and (origination.cells > latest + 31).mean() < 0.01
+            if is_one_date or column.name == exported:
                 return column
     return None
 
 
 def _find_term(
-    columns: Sequence[ColumnDraft], ages: LoanAges, said: str | None
+    columns: Sequence[ColumnDraft], labels: Integers, ages: LoanAges, said: str | None
 ) -> tuple[Floats | None, dict[str, tuple[Any, str]]]:
     """Return each loan's term in months, and the settings that say so."""
-    dated = ages.seen >= 0
-    seen, ended = ages.seen[dated], ages.ended[dated]
+    loans = (ages.seen >= 0) & (labels != NOT_KNOWN)
     for column in _term_columns(columns, said):
         cells = np.where(np.isin(column.cells, column.settings.get("special_codes") or ()), np.nan, column.cells)
         cells = np.nan_to_num(cells, nan=float(np.nanmedian(cells)))
         written = column.settings.get("unit") or period_in_name(column.name)
-        for unit in [written] if written else _likely_units(cells):
-            months = cells * MONTHS_PER_UNIT.get(unit, np.nan)
-            if not 0 < np.median(months) <= MOST_MONTHS or outlive_terms(seen, ended, months[dated]):
-                continue
+        units = [written] if written else _likely_units(cells)
+        if unit := _fitting_unit(units, cells[loans], labels[loans], ages.seen[loans], ages.ended[loans]):
+            months = cells * MONTHS_PER_UNIT[unit]
             if not np.ptp(cells) and column.role == "excluded":
                 return months, {"term": (max(round(months[0]), 1), f"In months. Every loan has it, in {column.name}.")}
             settings = {"term": (column.name, "As you said." if said else "The PD is over each loan's term.")}
@@ -210,19 +242,29 @@ def _term_columns(columns: Sequence[ColumnDraft], said: str | None) -> Iterator[
 
 
 def _likely_units(cells: Floats) -> list[str]:
-    """Order the units that a term of bare numbers may be in. Loans that outlive one rule it out."""
+    """Order the units that a term of bare numbers may be in."""
     in_months = (cells % 3 == 0).mean() > _MOSTLY and np.median(cells % 30) > 0
-    if (
-        not in_months
-        and np.isin(cells, (7, 10, 14, 15, 21, 28, 30, 31, 45, 60, 90)).mean() > _MOSTLY
-        and cells.min() < 60
-    ):
-        return ["days", "months"]
-    return (
-        ["days"]
-        if np.median(cells) > MOST_MONTHS
-        else ["months", *["years"] * bool(cells.max() <= _LONGEST_TERM_IN_YEARS)]
-    )
+    in_days = not in_months and np.isin(cells, _USUAL_DAYS).mean() > _MOSTLY and cells.min() < 60
+    return [
+        *["days"] * bool(in_days),
+        "months",
+        "weeks",
+        "days",
+        *["years"] * bool(cells.max() <= _LONGEST_TERM_IN_YEARS),
+    ]
+
+
+def _fitting_unit(units: list[str], cells: Floats, labels: Integers, seen: Integers, ended: Integers) -> str | None:
+    """Of the units that loans do not outlive, take that in which most repaid loans end when due, or else the first."""
+    on_time: dict[str, int] = {}
+    for unit in units:
+        months = cells * MONTHS_PER_UNIT.get(unit, np.nan)
+        if 0 < np.median(months) <= MOST_MONTHS and not outlive_terms(seen, ended, months):
+            # Only loans that are well past due can show that a unit shorter than the first is right.
+            is_tested = unit in (units[0], "months", "years") or (seen > months + YEAR / 2).sum() >= FEWEST_ROWS
+            is_due = (labels == 0) & (ended != UNDATED) & (np.abs(ended - months) <= 1)
+            on_time |= {unit: int(is_due.sum())} if is_tested else {}
+    return max(on_time, key=on_time.__getitem__, default=None)
 
 
 def _dating(ages: LoanAges, said: date | None, snapshot: ColumnDraft | None) -> dict[str, tuple[Any, str]]:

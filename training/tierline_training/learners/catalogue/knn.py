@@ -37,7 +37,9 @@ class Neighbours(LibraryLearner):
 
     def _fit(self, sample: Sample, options: FitOptions) -> FittedModel:
         if sample.weights is not None and np.ptp(sample.weights):
-            raise BadLearner("The knn learner gives every row one vote. Remove the weights, or choose another learner.")
+            raise BadLearner(
+                "The knn learner gives every row one vote, so it takes no weights and no open loans. Choose another."
+            )
         if len(sample.labels) > MOST_ROWS:
             raise BadLearner(f"The knn learner takes at most {MOST_ROWS:,} training rows. Choose another learner.")
         if self.neighbours > len(sample.labels):
