@@ -31,7 +31,8 @@ def test_an_answer_is_the_librarys_and_is_on_record_as_sent(live):
 
     assert decided_part(answer) == library_answer(record)
     assert (answer["action"], answer["application_id"], answer["version"]) == ("decline", "A-1", 1)
-    assert set(answer) == set(Answer.model_fields) - {"counteroffer"}
+    of_hazard_models = {"pd_12m", "horizon_months", "lifetime", "curves"}
+    assert set(answer) == set(Answer.model_fields) - {"counteroffer"} - of_hazard_models
     assert live.recorded() == [{"applicant": record, "answer": answer, "stopped": False}]
 
 

@@ -125,7 +125,7 @@ def test_weights_count_or_are_refused(name):
     sample = prepare(small_dataset(), learner).sample
     weighted = replace(sample, weights=np.where(sample.labels == 1, 0.004, 0.001))
     if name == "knn":
-        with pytest.raises(BadLearner, match="Remove the weights"):
+        with pytest.raises(BadLearner, match="takes no weights"):
             learner.fit(weighted)
         return
 
