@@ -86,6 +86,7 @@ def test_the_warning_reaches_the_api_the_command_and_the_console(api):
     assert command.exit_code == 1 and "expected by their age" in command.output and "2025-09" in command.output
     with console(api, "auditor") as session:
         assert "Early warning Defaults so far" in words(session.get("/console/monitoring"))
+        assert "each open loan counts by the PD that is left to it" in words(session.get("/console/cutoffs"))
 
 
 def test_a_true_model_is_judged_at_a_month_of_its_own_whatever_the_setting(sqlite_url):

@@ -11,6 +11,7 @@ from tierline.charts import Axis, Series, Size, line_chart
 from tierline.files.documents import Document
 from tierline.policy.binding import bind
 from tierline.policy.document import Cutoffs, with_cutoffs
+from tierline.report.sections.cutoffs import basis
 from tierline.report.wording import TargetTerms
 from tierline.scoring.model import Model
 from tierline.stats.cutoff_goals import Goal, Solution, rounding_note, solve
@@ -115,7 +116,8 @@ def _figures(version: Version, model: Model, table: CutoffTable, cutoffs: Cutoff
     if cutoffs != before.cutoffs:
         marks["proposed"] = after.approval_rate
     curve = table.curve(cutoffs, approval_cutoff(actions), loss, steps=50)
-    return {"before": before, "after": after, "loss": loss, "words": words, "chart": _chart(curve, words, marks)}
+    shown = {"before": before, "after": after, "loss": loss, "words": words, "chart": _chart(curve, words, marks)}
+    return shown | {"basis": basis(model.bundle, table)}
 
 
 def _chart(curve: list[TradeOff], words: TargetTerms, marks: dict[str, float]) -> Markup:
