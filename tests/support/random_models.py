@@ -6,6 +6,8 @@ import math
 import numpy as np
 
 from tierline.engine.additive import Additive, Pair, Step
+from tierline.engine.averaged import Averaged, Curve
+from tierline.engine.crossed import Cross, Crossed, hashed
 from tierline.engine.knn import Knn
 from tierline.engine.mlp import Mlp
 from tierline.engine.naive_bayes import Density, NaiveBayes
@@ -121,11 +123,28 @@ def random_naive_bayes(random):
     return NaiveBayes([0.2, 0.3, 0.5], densities)
 
 
+def random_crossed(random):
+    """The features are rounded down to positions, so rows of small numbers meet both known and unknown keys."""
+    codes = [random.integers(-(2**31), 2**31, 2) for _ in range(2)]
+    keys = np.sort(hashed(hashed(0, codes[0]), codes[1]))
+    crosses = [Cross([0, 3], codes, keys, random.normal(size=3)), Cross([1], codes[:1], keys[:0], [0.5])]
+    return Crossed(random_trees(random, n_features=7), crosses)
+
+
+def random_averaged(random):
+    members = [
+        Part(it, random.normal(size=(it.n_outputs, 1))) for it in (random_trees(random), random_additive(random))
+    ]
+    return Averaged(members, [Curve(0.7, -1.0, squash=True), Curve(knots=[(-1, 0.1), (0, 0.2), (2, 0.9)], share=2)], 5)
+
+
 MAKERS = {
     "boosted": random_trees,
     "forest": random_forest,
     "additive": random_additive,
     "blend": random_blend,
+    "crossed": random_crossed,
+    "averaged": random_averaged,
     "mlp": random_mlp,
     "svm": random_svm,
     "knn": random_knn,

@@ -3,15 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tierline.engine.averaged import MEMBER_MODELS, Averaged
 from tierline.engine.compiled_model import Arrays, CompiledModel
-from tierline.engine.knn import Knn
-from tierline.engine.mlp import Mlp
-from tierline.engine.svm import Svm
-from tierline.engine.weighted_sum import EXACT_MODELS, WeightedSum
 
-COMPILED_MODELS: dict[str, type[CompiledModel]] = EXACT_MODELS | {
-    compiled.kind: compiled for compiled in (WeightedSum, Mlp, Svm, Knn)
-}
+COMPILED_MODELS: dict[str, type[CompiledModel]] = MEMBER_MODELS | {Averaged.kind: Averaged}
 
 
 def restore_compiled_model(kind: str, settings: Mapping[str, Any], arrays: Arrays) -> CompiledModel:

@@ -19,7 +19,7 @@ class CompiledModel(ABC):
     """
 
     kind: ClassVar[str]
-    exact: ClassVar[bool] = True
+    exact: bool = True
     """Whether contributions are exact Shapley values, or a seeded sample."""
     n_features: int
     n_outputs: int

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from tierline.engine.additive import Additive
 from tierline.engine.checks import MAX_FEATURES, MAX_OUTPUTS, count, numbers, positions
 from tierline.engine.compiled_model import Arrays, CompiledModel
+from tierline.engine.crossed import Crossed
 from tierline.engine.naive_bayes import NaiveBayes
 from tierline.engine.recoded import Recoded
 from tierline.engine.trees import Trees
@@ -20,7 +21,7 @@ from tierline.runtime.arrays import Features, Floats, Integers, kernel
 
 MAX_PARTS = 64
 EXACT_MODELS: dict[str, type[CompiledModel]] = {
-    compiled.kind: compiled for compiled in (Trees, Recoded, Additive, NaiveBayes)
+    compiled.kind: compiled for compiled in (Trees, Recoded, Crossed, Additive, NaiveBayes)
 }
 
 
@@ -47,7 +48,7 @@ class WeightedSum(CompiledModel):
             read = np.arange(n_features) if part.features is None else part.features
             read = positions("parts' features", read, (compiled.n_features,), n_features)
             if isinstance(compiled, WeightedSum):
-                self._parts += [(inner, _times(weights, mixing), read[own]) for inner, weights, own in compiled._parts]
+                self._parts += [(inner, times(weights, mixing), read[own]) for inner, weights, own in compiled._parts]
             elif compiled.kind in EXACT_MODELS:
                 self._parts.append((compiled, mixing, read))
             else:
@@ -60,16 +61,16 @@ class WeightedSum(CompiledModel):
         features = self._checked(features)
         outputs = np.zeros((len(features), self.n_outputs))
         for compiled, mixing, read in self._parts:
-            outputs += _times(compiled.outputs(features.take(read, axis=1)), mixing)
+            outputs += times(compiled.outputs(features.take(read, axis=1)), mixing)
         return outputs
 
     def contributions(self, features: Features, weights: Floats) -> Floats:
         features, column = self._checked(features), self._checked_weights(weights).reshape(-1, 1)
         contributions = np.zeros(features.shape)
         for compiled, mixing, read in self._parts:
-            own_weights = _times(mixing, column).ravel()
+            own_weights = times(mixing, column).ravel()
             if any(own_weights.tolist()):
-                _add_columns(contributions, read, compiled.contributions(features.take(read, axis=1), own_weights))
+                add_columns(contributions, read, compiled.contributions(features.take(read, axis=1), own_weights))
         return contributions
 
     @property
@@ -77,30 +78,41 @@ class WeightedSum(CompiledModel):
         return sum(compiled.explaining_cost for compiled, _, _ in self._parts)
 
     def parts(self) -> tuple[dict[str, Any], Arrays]:
-        described = []
-        arrays: dict[str, NDArray[Any]] = {}
-        for index, (compiled, mixing, read) in enumerate(self._parts):
-            settings, own = compiled.parts()
-            described.append({"kind": compiled.kind, "settings": settings})
-            arrays |= {f"{index}.{name}": array for name, array in {**own, "mixing": mixing, "read": read}.items()}
+        described, arrays = store_parts(self._parts)
         return {"n_features": self.n_features, "parts": described}, arrays
 
     @classmethod
     def from_parts(cls, settings: Mapping[str, Any], arrays: Arrays) -> Self:
-        count("parts", len(settings["parts"]), MAX_PARTS)
-        parts = []
-        for index, described in enumerate(settings["parts"]):
-            if described["kind"] not in EXACT_MODELS:
-                raise ValueError(f"a blend cannot hold a model of the kind {described['kind']!r}")
-            prefix = f"{index}."
-            own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-            compiled = EXACT_MODELS[described["kind"]].from_parts(described["settings"], own)
-            parts.append(Part(compiled, own["mixing"], own["read"]))
-        return cls(parts, settings["n_features"])
+        return cls(restore_parts(settings["parts"], arrays, EXACT_MODELS), settings["n_features"])
+
+
+def store_parts(parts: Sequence[tuple[CompiledModel, Floats, Integers]]) -> tuple[list[dict[str, Any]], Arrays]:
+    """Return each part's kind and settings, and all their arrays under names that start with its number."""
+    described = []
+    arrays: dict[str, NDArray[Any]] = {}
+    for index, (compiled, mixing, read) in enumerate(parts):
+        settings, own = compiled.parts()
+        described.append({"kind": compiled.kind, "settings": settings})
+        arrays |= {f"{index}.{name}": array for name, array in {**own, "mixing": mixing, "read": read}.items()}
+    return described, arrays
+
+
+def restore_parts(
+    stored: Sequence[Mapping[str, Any]], arrays: Arrays, kinds: Mapping[str, type[CompiledModel]]
+) -> list[Part]:
+    count("parts", len(stored), MAX_PARTS)
+    parts = []
+    for index, described in enumerate(stored):
+        if described["kind"] not in kinds:
+            raise ValueError(f"a blend cannot hold a model of the kind {described['kind']!r}")
+        prefix = f"{index}."
+        own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+        parts.append(Part(kinds[described["kind"]].from_parts(described["settings"], own), own["mixing"], own["read"]))
+    return parts
 
 
 @kernel
-def _times(left: Floats, right: Floats) -> Floats:
+def times(left: Floats, right: Floats) -> Floats:
     """The matrix product, always summed in the same order."""
     product = np.zeros((len(left), right.shape[1]))
     for row in range(len(left)):
@@ -111,7 +123,7 @@ def _times(left: Floats, right: Floats) -> Floats:
 
 
 @kernel
-def _add_columns(totals: Floats, columns: Integers, amounts: Floats) -> None:
+def add_columns(totals: Floats, columns: Integers, amounts: Floats) -> None:
     for row in range(len(totals)):
         for index, column in enumerate(columns):
             totals[row, column] += amounts[row, index]

@@ -35,6 +35,7 @@ def test_a_rows_bits_do_not_depend_on_its_batch(compiled, rows, weights):
     assert_array_equal(compiled.contributions(rows[4:5], weights), contributions[4:])
 
 
+@pytest.mark.parametrize("compiled", [name for name in MAKERS if name != "averaged"], indirect=True)
 def test_contributions_add_up_to_the_output_less_a_constant(compiled, rows, weights):
     rest = compiled.outputs(rows[:6]) @ weights - compiled.contributions(rows[:6], weights).sum(axis=1)
 
@@ -59,7 +60,7 @@ def test_the_largest_features_give_finite_answers(compiled, rows, weights):
 def test_a_missing_feature_is_scored_by_trees_and_refused_by_the_rest(compiled):
     missing = np.full((1, 5), np.nan, np.float32)
 
-    if compiled.kind == "trees":
+    if compiled.kind.endswith("trees"):
         assert np.isfinite(compiled.outputs(missing)).all()
     else:
         with pytest.raises(ValueError, match="missing"):

@@ -46,8 +46,8 @@ class Splits:
     """The share of the cover that the path's earlier splits on the same feature let through."""
 
     @classmethod
-    def of(cls, nodes: Nodes, directions: Floats) -> Self:
-        """Each direction has a weight for each output."""
+    def of(cls, nodes: Nodes, directions: Floats, players: Integers | None = None) -> Self:
+        """Each direction has a weight for each output. Features that share a player count as the same feature."""
         if nodes.outputs[0] == ALL_OUTPUTS:
             values = sum(weights[:, None] * nodes.leaves[:, output] for output, weights in enumerate(directions.T))
         else:
@@ -62,8 +62,9 @@ class Splits:
         left, right = nodes.covers[is_child].reshape(-1, 2).T
         shares = np.divide(left, left + right, out=np.full_like(left, 0.5), where=left + right > 0)
         columns, keys = nodes.tests()
+        features = columns // 2 if players is None else players[columns // 2].astype(columns.dtype)
         earlier, covers, distinct = _trace(
-            nodes.first_splits, nodes.n_splits, columns, children, shares, nodes.n_features
+            nodes.first_splits, nodes.n_splits, features, children, shares, nodes.n_features
         )
         leaves = by_node.compress(is_child, axis=1).reshape(len(directions), -1, 2)
         n_points = (distinct + 1) // 2
@@ -96,14 +97,14 @@ def certainty(cover: Any, odds: Any) -> Any:
 
 @kernel
 def _trace(
-    firsts: Integers, counts: Integers, columns: Integers, children: Integers, shares: Features, n_features: int
+    firsts: Integers, counts: Integers, features: Integers, children: Integers, shares: Features, n_features: int
 ) -> tuple[Integers, Features, Integers]:
     """Depth first: each split's `earlier` and `covers`, and the most features on any of each tree's paths."""
-    earlier = np.empty(len(columns), np.int32)
-    covers = np.empty(len(columns), np.float32)
+    earlier = np.empty(len(features), np.int32)
+    covers = np.empty(len(features), np.float32)
     distinct = np.zeros(len(firsts), np.int64)
     last_edge = np.full(n_features, -1, np.int32)
-    path = np.empty(len(columns) + 1, np.int32)
+    path = np.empty(len(features) + 1, np.int32)
     for tree in range(len(firsts)):
         first, depth, n_distinct = firsts[tree], 0, 0
         path[0] = 0
@@ -111,7 +112,7 @@ def _trace(
             # An entry is three times a split's number, plus how many of its sides are done.
             split, side = path[depth] // 3, path[depth] % 3
             at = first + split
-            feature = columns[at] // 2
+            feature = features[at]
             if side == 0:
                 edge = earlier[at] = last_edge[feature]
                 cover = 1.0
