@@ -9,7 +9,7 @@ import argparse
 import subprocess
 import sys
 
-PARTS = {"serving": [], "engine": ["--others"], "files": [], "challengers": [], "interfaces": []}
+PARTS = {"serving": [], "engine": ["--others"], "files": [], "challengers": [], "interfaces": [], "imports": []}
 
 
 def main() -> None:

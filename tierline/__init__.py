@@ -1,15 +1,18 @@
-"""Score applicants with a trained bundle.
+"""Train, import and validate credit models, and score applicants with them.
+
+    result = tierline.train(loans, target="status", bad="Charged Off")
+    result.save("models/cards.tierline")
 
     model = tierline.load("models/cards.tierline")
     decision = model.score({"income": 52000, "housing": "rent"})
 
-Importing this package is cheap: the engine loads with the first model.
+Importing this package is cheap: the engine loads with the first model, and the learners only for training.
 """
 
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tierline.decision import Counteroffer, Decision, Reason
 from tierline.errors import BadBundle, BadPolicy, InvalidApplicant, TierlineError
@@ -18,8 +21,22 @@ from tierline.runtime.processor import require_supported_processor
 
 if TYPE_CHECKING:
     from tierline.scoring.model import Model
+    from tierline_training.notebook.calls import draft, import_model, train, validate
 
-__all__ = ["BadBundle", "BadPolicy", "Counteroffer", "Decision", "InvalidApplicant", "Reason", "TierlineError", "load"]
+__all__ = [
+    "BadBundle",
+    "BadPolicy",
+    "Counteroffer",
+    "Decision",
+    "InvalidApplicant",
+    "Reason",
+    "TierlineError",
+    "draft",
+    "import_model",
+    "load",
+    "train",
+    "validate",
+]
 
 require_supported_processor()
 
@@ -31,3 +48,16 @@ def load(bundle: str | os.PathLike[str], policy: str | os.PathLike[str] | None =
     from tierline.scoring.model import Model
 
     return Model(read_bundle(bundle), None if policy is None else read_policy(policy))
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'tierline' has no attribute {name!r}")
+        from tierline_training.notebook import calls
+
+        return getattr(calls, name)
+
+    def __dir__() -> list[str]:
+        return __all__

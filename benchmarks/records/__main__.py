@@ -25,11 +25,11 @@ from benchmarks.records.filling import MODEL, applicants, filled
 from benchmarks.records.monitoring import time_monitoring
 from benchmarks.records.worker import TIERLINE, client_for, median_ms, repeating, scoring, serving
 from tests.support.postgresql import Cluster
+from tierline.runtime.progress_display import showing_progress
 from tierline_app.access.keys import create_key
 from tierline_app.access.permissions import Role, database_operator
 from tierline_app.database.connection import Database
 from tierline_app.ledger.reading import rows_at
-from tierline_cli.display.progress import showing_progress
 
 SLOWEST_PAGE_MS = 50
 SLOWEST_VERIFICATION = 50_000

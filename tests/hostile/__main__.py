@@ -1,8 +1,9 @@
-"""Seeded fuzzing of the API, the console and the loaders. The exit status is 1 if anything crashes.
+"""Seeded fuzzing of the API, the console, the loaders and model files. The exit status is 1 if anything crashes.
 
 python -m tests.hostile api [--trials 100] [--seed 0] [--postgresql]
 python -m tests.hostile console [--trials 100] [--seed 0] [--postgresql]
 python -m tests.hostile loaders [--trials 2000] [--seed 0]
+python -m tests.hostile models [--trials 200] [--seed 0]
 """
 
 import argparse
@@ -14,13 +15,14 @@ import time
 import warnings
 from collections import Counter, defaultdict
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 
 TRIALS_PER_SERVICE = 10
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("target", choices=("api", "console", "loaders"))
-parser.add_argument("--trials", type=int, help="For each route, form or loader.")
+parser.add_argument("target", choices=("api", "console", "loaders", "models"))
+parser.add_argument("--trials", type=int, help="For each route, form, loader or format.")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--postgresql", action="store_true", help="On a throwaway cluster, in place of SQLite.")
 
@@ -66,9 +68,8 @@ def fuzz_loaders(options, folder):
     cache = Path(__file__).parents[2] / ".pytest_cache" / "d" / "kernels-with-bounds-checks"
     os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_OPT="0", NUMBA_CACHE_DIR=str(cache))
     warnings.filterwarnings("ignore", "Cannot cache compiled function")
-    from tests.hostile.loaders import fuzz
-
-    results = fuzz(folder, options.trials or 2000, options.seed)
+    fuzz = import_module(f"tests.hostile.{options.target}").fuzz
+    results = fuzz(folder, options.trials or {"loaders": 2000, "models": 200}[options.target], options.seed)
     json.dump(results, sys.stdout, indent=1)
     return not any(result["crashes"] for result in results.values())
 
@@ -77,7 +78,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(
-            not {"api": fuzz_api, "console": fuzz_console, "loaders": fuzz_loaders}[options.target](
-                options, Path(scratch)
-            )
+            not {"api": fuzz_api, "console": fuzz_console}.get(options.target, fuzz_loaders)(options, Path(scratch))
         )

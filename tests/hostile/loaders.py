@@ -96,10 +96,10 @@ def fuzz(folder, n_trials, seed):
         "evidence": lambda: render_report(_forged(chance, chance.choice(reported), "evidence.json"), "0" * 64),
     }
     shares = {"recipes": 2, "evidence": 4}
-    return {name: _tally(trial, n_trials // shares.get(name, 1)) for name, trial in trials.items()}
+    return {name: tally(trial, n_trials // shares.get(name, 1)) for name, trial in trials.items()}
 
 
-def _tally(trial, n_trials):
+def tally(trial, n_trials):
     refused, worked, crashes = 0, 0, {}
     for _ in range(n_trials):
         try:
@@ -166,9 +166,8 @@ def _bundle_of_each_form():
     with mock.patch.object(handmade, "PLAN", (*handmade.PLAN, Lookup(factor="housing", table=(1, 2, 3), fill=0))):
         for make in MAKERS.values():
             compiled = make(np.random.default_rng(0))
-            yield handmade.bundle(
-                compiled, Link(kind="softmax" if compiled.n_outputs == 3 else "cumulative", n_classes=3)
-            )
+            kind = {1: "logit", 2: "cumulative", 3: "softmax"}[compiled.n_outputs]
+            yield handmade.bundle(compiled, Link(kind=kind, n_classes=2 if kind == "logit" else 3))
 
 
 def _members(bundle):

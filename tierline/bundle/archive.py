@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pydantic
 
-from tierline.bundle.contents import MODEL_NAME_PATTERN, Bundle
+from tierline.bundle.contents import MODEL_NAME_PATTERN, Bundle, ReasonCode
 from tierline.bundle.evidence import Evidence
 from tierline.bundle.known_answers import KnownAnswers
 from tierline.bundle.profile import Profile
@@ -65,6 +65,7 @@ class _Manifest(Document):
     link: Link
     hazards: Hazards | None = None
     scale: Scale
+    reason_codes: tuple[ReasonCode, ...] = ()
     baseline: Baseline
     profile: Profile
     known_answers: KnownAnswers
@@ -97,6 +98,7 @@ def pack_bundle(bundle: Bundle) -> bytes:
         link=predictor.link,
         hazards=predictor.hazard_model and predictor.hazard_model.hazards,
         scale=bundle.scale,
+        reason_codes=bundle.reason_codes,
         baseline=bundle.baseline,
         profile=bundle.profile,
         known_answers=KnownAnswers.record(bundle),
@@ -192,6 +194,7 @@ def _assemble(manifest: _Manifest, members: dict[str, bytes]) -> Bundle:
         policy=members["policy.toml"].decode(),
         recipe=members["recipe.toml"].decode(),
         scale=manifest.scale,
+        reason_codes=manifest.reason_codes,
         evidence=Evidence.model_validate_json(members["evidence.json"]),
     )
     manifest.known_answers.check(bundle)

@@ -3,12 +3,13 @@
 It holds aggregates and plain text only: no applicant's row, and no markup.
 """
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import pydantic
 
 from tierline.bundle.behaviour_evidence import Behaviour
 from tierline.bundle.fairness_evidence import Alternatives, Fairness
+from tierline.bundle.import_evidence import Imported
 from tierline.bundle.timing_evidence import TimingEvidence
 from tierline.decision import Tier
 from tierline.files.documents import Document
@@ -17,6 +18,10 @@ from tierline.stats.estimate import Band, Drift, Estimate
 from tierline.stats.prediction_counts import PredictionCounts
 
 Curve = Annotated[tuple[tuple[float, float], ...], pydantic.Field(max_length=1000)]
+MODEL_READS_IT = "The model reads it."
+"""Why a leakage suspect is scored, where no modeller chose to let it in."""
+REFUSED = "would refuse them"
+"""In the reason for setting aside rows that a model cannot score."""
 
 
 class Part(Document):
@@ -119,6 +124,12 @@ class Comparator(Document):
     """The bundle's AUC less the rival's, on those same rows."""
     roc: Curve
     metrics: dict[str, Estimate] = pydantic.Field(default_factory=dict)
+    gains: dict[str, Estimate] = pydantic.Field(default_factory=dict)
+    """Each metric of the bundle less the rival's, with a paired interval."""
+
+    @property
+    def differences(self) -> dict[str, Estimate]:
+        return self.gains or ({"auc": self.auc_gain} if self.auc_gain else {})
 
 
 class Period(Document):
@@ -197,6 +208,11 @@ class Candidate(Document):
 
 
 class Evidence(Document):
+    basis: Literal["training", "import", "recalibration", "validation"] = "training"
+    """What the figures were measured for. All but training take every row of the book as a test row."""
+    imported: Imported | None = None
+    seen_by: tuple[str, ...] = ()
+    """In a validation: the models that were made on this very book."""
     data: TrainingData | None = None
     metrics: dict[str, Estimate] = pydantic.Field(default_factory=dict)
     """On the held-out rows, scored by the bundle itself."""

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from charset_normalizer import CharsetMatch, from_bytes
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -23,6 +23,10 @@ class Document(BaseModel):
     """A stored description. It is immutable and finite, and a misspelt key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def changed(self, **changes: Any) -> Self:
+        """Return a copy that, unlike one by `model_copy`, is checked and keeps nothing that was cached."""
+        return self.model_validate({name: getattr(self, name) for name in type(self).model_fields} | changes)
 
 
 D = TypeVar("D", bound=Document)

@@ -25,12 +25,12 @@ class Deriver:
         self._starts = np.cumsum([0, *(len(d.sources) for d in schema.derived)], dtype=np.int64)
         self._bounds = np.array([d.bounds or (np.nan, np.nan) for d in schema.derived], np.float64)
         self.unknown_codes = code_table([it.unknown_codes if isinstance(it, Field) else () for it in schema.factors])
-        stand_ins = [
-            _stand_ins(schema.factors[schema.columns[source]]) if derived.fills_unknown else (None, None)
+        filling = [
+            stand_ins(schema.factors[schema.columns[source]]) if derived.fills_unknown else (None, None)
             for derived in schema.derived
             for source in derived.sources
         ]
-        self._stand_ins = np.array(stand_ins, np.float64)
+        self._stand_ins = np.array(filling, np.float64)
 
     def complete(self, cells: Floats) -> Floats:
         """Make the values matrix from the scored fields' columns."""
@@ -41,7 +41,7 @@ class Deriver:
         return _derive(cells, *steps, self.special_codes, self.unknown_codes)
 
 
-def _stand_ins(source: Field | Derived) -> tuple[float | None, float | None]:
+def stand_ins(source: Field | Derived) -> tuple[float | None, float | None]:
     """What a source counts as when it is null, and when it has a code for an unknown value."""
     if isinstance(source, Derived):
         return None, None
@@ -75,7 +75,7 @@ def _derive(
     sources: Integers,
     starts: Integers,
     bounds: Floats,
-    stand_ins: Floats,
+    filling: Floats,
     special_codes: Floats,
     unknown_codes: Floats,
 ) -> Floats:
@@ -89,9 +89,9 @@ def _derive(
             for position in range(starts[index], starts[index + 1]):
                 value = values[row, sources[position]]
                 if np.isnan(value):
-                    value = stand_ins[position, 0]
+                    value = filling[position, 0]
                 elif is_special(special_codes, sources[position], value):
-                    value = stand_ins[position, 1] if is_special(unknown_codes, sources[position], value) else np.nan
+                    value = filling[position, 1] if is_special(unknown_codes, sources[position], value) else np.nan
                 if np.isnan(value):
                     result = np.nan
                     break

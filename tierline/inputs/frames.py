@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tierline.errors import BadTable, BadValue, FieldProblem
 from tierline.inputs.names import find_column
-from tierline.inputs.readers import Clean, accepted_range, encoder, is_named_nan, reader
-from tierline.inputs.schema import Field
+from tierline.inputs.readers import DEAD_END, Clean, accepted_range, dead_ends, encoder, is_named_nan, reader
+from tierline.inputs.schema import UNSEEN, Field
 from tierline.inputs.values import Notation, is_nan_word
 from tierline.runtime.arrays import Floats, Integers
 
@@ -59,6 +60,11 @@ def read_frame(
         column = applicants.columns[field.name] = read_column(frame[header], field, notation)
         for row, message in column.problems.items():
             applicants.problems.setdefault(row, []).append(FieldProblem(field.name, message))
+    for name, path in dead_ends(fields):
+        for row in np.flatnonzero(
+            np.all([it.hold(applicants.columns[it.field].cells) for it in path], axis=0)
+        ).tolist():
+            applicants.problems.setdefault(row, [FieldProblem(name, DEAD_END)])
     return applicants
 
 
@@ -111,12 +117,24 @@ def read_column(series: pl.Series, field: Field, notation: Notation) -> Column:
     # Plain numbers within bounds mean what they say. Only the rest need the reader.
     cells = _plain_numbers(series, notation).to_numpy(writable=True)
     low, high = accepted_range(field)
-    rest = np.flatnonzero(~((cells >= low) & (cells <= high)) & series.is_not_null().to_numpy())
+    doubtful = ~((cells >= low) & (cells <= high))
+    rest = np.flatnonzero((doubtful & series.is_not_null().to_numpy()) | unscorable_cells(field, cells))
     if not len(rest):
         return Column(cells, {})
     others = _read_distinct(series.gather(rest), field, notation)
     cells[rest] = others.cells
     return Column(cells, {int(rest[row]): message for row, message in others.problems.items()})
+
+
+def unscorable_cells(field: Field, cells: Floats) -> NDArray[np.bool_]:
+    """Mark the cells for which an imported model has no result."""
+    if (unscorable := field.unscorable) is None:
+        return np.zeros(len(cells), bool)
+    found = (unscorable.null & np.isnan(cells)) | (unscorable.unseen & (cells == UNSEEN))
+    found |= unscorable.fractions & (cells > np.floor(cells))
+    for first, last in unscorable.ranges:
+        found |= (cells >= first) & (cells <= last)
+    return found
 
 
 def _plain_numbers(series: pl.Series, notation: Notation) -> pl.Series:
@@ -147,7 +165,7 @@ def _read_distinct(series: pl.Series, field: Field, notation: Notation) -> Colum
         try:
             if isinstance(value, str) and SHEET_ERROR.fullmatch(value):
                 _refuse_sheet_error(value, field, notation)
-            values.append(None if _is_nan(value, field) else read(value))
+            values.append(read(None if _is_nan(value, field) else value))
         except BadValue as problem:
             values.append(None)
             refused[position] = str(problem)

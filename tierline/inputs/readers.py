@@ -1,7 +1,7 @@
 """Check one field's value. Records and frames both go through these functions, so they cannot disagree."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -12,12 +12,13 @@ import numpy as np
 
 from tierline.errors import BadValue
 from tierline.inputs.date_formats import CALENDARS, parse_formatted_date
-from tierline.inputs.schema import UNSEEN, Field
+from tierline.inputs.schema import UNSEEN, Cells, Field, Unscorable
 from tierline.inputs.values import (
     LARGEST_NUMBER,
     MAX_TEXT_LENGTH,
     Notation,
     beyond_doubt,
+    cased_key,
     category_key,
     is_nan_word,
     parse_date,
@@ -28,22 +29,28 @@ from tierline.inputs.values import (
 # A checked value: a number, a category's text as it was sent, a date, or null.
 Clean = float | str | date | None
 EPOCH = date(1970, 1, 1).toordinal()
+DEAD_END = "has a value that the imported model has no score for, together with the applicant's other values"
 
 
 def reader(field: Field, notation: Notation) -> Callable[[Any], Clean]:
     """Return the function that turns a raw value into a clean one, or raises `BadValue`."""
-    return {"number": _number_reader, "category": _category_reader, "date": _date_reader}[field.kind](field, notation)
+    read = {"number": _number_reader, "category": _category_reader, "date": _date_reader}[field.kind](field, notation)
+    return _refusing(read, field, field.unscorable) if field.unscorable else read
 
 
 def encoder(field: Field) -> Callable[[Any], float]:
     """Return the function that turns a clean value into its cell of the values matrix."""
     if field.kind == "category":
         by_key: dict[str | None, float] = {None: math.nan} | field.positions
-        by_spelling = by_key | dict(zip(field.categories, field.positions.values(), strict=True))
+        if field.match_case:
+            by_key = {None: math.nan} | {cased_key(it): float(at) for at, it in enumerate(field.categories)}
+        by_spelling = by_key | {it: float(at) for at, it in enumerate(field.categories)}
 
         def encode(text: Any) -> float:
-            cell = by_spelling.get(text)
-            return by_key.get(category_key(text, field.positions), UNSEEN) if cell is None else cell
+            if (cell := by_spelling.get(text)) is not None:
+                return cell
+            key = category_key(text, field.positions)
+            return by_key.get(cased_key(text) if key and field.match_case else key, UNSEEN)
 
         return encode
     if field.kind == "date":
@@ -69,9 +76,42 @@ def accepted_range(field: Field) -> tuple[float, float]:
     )
 
 
+def dead_ends(fields: Iterable[Field]) -> list[tuple[str, tuple[Cells, ...]]]:
+    """List each path on which an imported tree gives no result, with the field that it has no branch for."""
+    return [(field.name, path) for field in fields if field.unscorable for path in field.unscorable.dead_ends]
+
+
 def is_named_nan(field: Field, text: str) -> bool:
     """Whether the text is a category that is spelt like NaN, such as the province of Nan."""
     return "nan" in field.positions and is_nan_word(text)
+
+
+def _refusing(read: Callable[[Any], Clean], field: Field, unscorable: Unscorable) -> Callable[[Any], Clean]:
+    encode, is_category = encoder(field), field.kind == "category"
+
+    def read_scorable(value: Any) -> Clean:
+        cell = encode(clean := read(value))
+        if math.isnan(cell):
+            fault = "must not be null" if unscorable.null else None
+        elif is_category:
+            fault = "must be a category that the model lists" if unscorable.unseen and cell == UNSEEN else None
+        elif unscorable.fractions and not cell.is_integer():
+            fault = "must be a whole number"
+        else:
+            fault = next((_not_within(low, high) for low, high in unscorable.ranges if low <= cell <= high), None)
+        if fault:
+            raise BadValue(f"{fault}, or the imported model has no score for it")
+        return clean
+
+    return read_scorable
+
+
+def _not_within(low: float, high: float) -> str:
+    """An end that is left out of a range is stored as the next float, so the shorter number of the two is named."""
+    above, below = math.nextafter(high, math.inf), math.nextafter(low, -math.inf)
+    upper = f"at least {above:.15g}" if len(repr(above)) < len(repr(high)) else f"over {high:.15g}"
+    lower = f"at most {below:.15g}" if len(repr(below)) < len(repr(low)) else f"under {low:.15g}"
+    return "must be " + " or ".join([*[lower] * (low > -LARGEST_NUMBER), *[upper] * (high < LARGEST_NUMBER)])
 
 
 def _checked_text(text: str) -> str:

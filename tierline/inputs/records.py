@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import pydantic
 
 from tierline.errors import FieldProblem, InvalidApplicant
-from tierline.inputs.readers import Clean, decode, encoder, reader
+from tierline.inputs.readers import DEAD_END, Clean, dead_ends, decode, encoder, reader
 from tierline.inputs.schema import Field
 from tierline.inputs.values import Notation
 
@@ -30,6 +30,7 @@ class RecordReader:
         self.names = frozenset(field.name for field in fields)
         self._order = [field.name for field in fields]
         self._encoders = [(field.name, encoder(field)) for field in fields if field.scored]
+        self._dead_ends = dead_ends(fields)
         # A column may have any name, `model_config` included, so the names are aliases.
         definitions: dict[str, Any] = {
             f"field_{position}": (
@@ -46,7 +47,13 @@ class RecordReader:
         except pydantic.ValidationError as error:
             raise InvalidApplicant([_problem(item, record) for item in error.errors()]) from None
         ignored = [] if self.names.issuperset(record) else [name for name in record if name not in self.names]
-        return Applicant(clean, [encode(clean[name]) for name, encode in self._encoders], ignored)
+        cells = [encode(clean[name]) for name, encode in self._encoders]
+        if self._dead_ends:
+            by_name = {name: cell for (name, _), cell in zip(self._encoders, cells, strict=True)}
+            for name, path in self._dead_ends:
+                if all(each.hold(by_name[each.field]) for each in path):
+                    raise InvalidApplicant([FieldProblem(name, DEAD_END)])
+        return Applicant(clean, cells, ignored)
 
     def json_schema(self) -> dict[str, Any]:
         return {

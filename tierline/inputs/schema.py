@@ -6,18 +6,20 @@ is its position in `Field.categories` (or `UNSEEN`), and null is NaN.
 """
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import StringConstraints, model_validator
 
 from tierline.files.documents import Document
 from tierline.inputs.date_formats import DateFormat
-from tierline.inputs.values import Notation, text_key
+from tierline.inputs.values import Notation, cased_key, text_key
 
 UNSEEN = -1.0
 MAX_SPECIAL_CODES = 100
 MAX_PLACEHOLDERS = 20
+MAX_UNSCORABLE_RANGES = 1000
+MAX_DEAD_ENDS = 100
 
 Kind = Literal["number", "category", "date"]
 Source = Literal["application", "bureau", "lender"]
@@ -38,6 +40,37 @@ class Seen(Document):
     """The training range with a margin. None leaves that side unwatched."""
     absent_codes: Codes = ()
     """Special codes that the recipe declares and no training row had."""
+
+
+Ranges = Annotated[tuple[tuple[float, float], ...], pydantic.Field(max_length=MAX_UNSCORABLE_RANGES)]
+"""Each from its first number to its second, both included."""
+
+
+class Cells(Document):
+    """Some of one field's cells."""
+
+    field: Name
+    null: bool
+    ranges: Ranges
+
+    def hold(self, cells: Any) -> Any:
+        """Tell whether a cell, or each of an array's, is among them."""
+        found = self.null & (cells != cells)
+        for first, last in self.ranges:
+            found = found | ((first <= cells) & (cells <= last))
+        return found
+
+
+class Unscorable(Document):
+    """The values for which an imported model has no result. They are refused, since any score would be made up."""
+
+    null: bool = False
+    unseen: bool = False
+    """Any category that is not listed."""
+    fractions: bool = False
+    ranges: Ranges = ()
+    dead_ends: Annotated[tuple[tuple[Cells, ...], ...], pydantic.Field(max_length=MAX_DEAD_ENDS)] = ()
+    """Paths on which a tree has no branch for this field's value. A row is on one if all its cells hold."""
 
 
 class Factor(Document):
@@ -89,6 +122,9 @@ class Field(Factor):
     """Where a protected number is cut into groups. Each edge starts a group."""
     example: bool | float | str | None = None
     """For the example request, where no training rows give a typical value."""
+    match_case: bool = False
+    """Whether a category in another letter case is another category, as it is to most imported models."""
+    unscorable: Unscorable | None = None
 
     @cached_property
     def positions(self) -> dict[str, float]:
@@ -112,10 +148,11 @@ class Field(Factor):
     def _check(self) -> Self:
         if any(text_key(category) not in self.positions for category in self.order):
             raise ValueError(f"the order of {self.name} must list its own categories")
-        if "" in self.positions or len(self.positions) != len(self.categories):
+        distinct = set(map(cased_key, self.categories)) if self.match_case else self.positions
+        if "" in self.positions or len(distinct) != len(self.categories):
             raise ValueError(f"the categories of {self.name} must be distinct and not blank")
         typical = self.seen.typical
-        if self.kind == "category" and typical is not None and typical not in self.positions.values():
+        if self.kind == "category" and typical is not None and typical not in range(len(self.categories)):
             raise ValueError(f"the typical value of {self.name} must be one of its categories")
         if list(self.bands) != sorted(set(self.bands)):
             raise ValueError(f"the bands of {self.name} must rise")
@@ -181,6 +218,13 @@ class Schema(Document):
             return not factor.null_means_none
         sources = [self.factors[self.columns[name]] for name in factor.sources]
         return all(self.null_is_unknown(it) and not (isinstance(it, Field) and it.none_codes) for it in sources)
+
+    @model_validator(mode="after")
+    def _check_dead_ends(self) -> Self:
+        paths = [path for it in self.fields if it.unscorable for path in it.unscorable.dead_ends]
+        if not {cells.field for path in paths for cells in path} <= {it.name for it in self.scored}:
+            raise ValueError("a value is refused on account of a field that is not scored")
+        return self
 
     @model_validator(mode="after")
     def _check(self) -> Self:

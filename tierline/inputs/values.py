@@ -198,8 +198,18 @@ def text_key(value: str | float | bool) -> str:
     return str(int(number)) if number.is_integer() else repr(number)
 
 
+def cased_key(value: str | float | bool) -> str:
+    """Return `text_key` with the letter case kept, for an imported model that tells `Rent` from `RENT`."""
+    key, cased = text_key(value), _tidy(str(value))
+    return cased if cased.casefold() == key and key not in ("true", "false") else key
+
+
 def _fold(text: str) -> str:
-    """Normalise letter case, spacing, composed accents and full-width forms."""
+    return _tidy(text).casefold()
+
+
+def _tidy(text: str) -> str:
+    """Normalise spacing, composed accents and full-width forms."""
     if not text.isascii():
         # Superscripts would fold into digits, and 10² would read as 102.
         text = re.sub("[²³¹⁰-⁹]", r"^\g<0>", text)
@@ -207,7 +217,7 @@ def _fold(text: str) -> str:
     # An exported book has an apostrophe before text that a spreadsheet would take for a formula.
     if text[:1] == "'" and text[1:].lstrip().startswith(("=", "+", "-", "@")):
         text = text[1:]
-    return " ".join(text.casefold().split())
+    return " ".join(text.split())
 
 
 def _decimal_marks(digits: str) -> list[str]:

@@ -3,19 +3,20 @@
 Training estimates a plan's statistics and then applies the plan itself, so training and serving cannot disagree.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pydantic
+from numba.extending import register_jitable
 
 from tierline.files.documents import Document
 from tierline.inputs.derived import is_special, special_code_table
 from tierline.inputs.schema import Field, Schema
 from tierline.runtime.arrays import Features, Floats, Integers, kernel
 
-_NUMBER, _INDICATOR, _LOOKUP = range(3)
-_KIND, _START, _LENGTH, _OR_UNKNOWN = range(4)
-_FILL, _SHIFT, _FLOOR, _POWER, _MATCH, _CENTRE, _SCALE = range(7)
+_NUMBER, _INDICATOR, _LOOKUP, _PIECEWISE = range(4)
+_KIND, _START, _LENGTH, _OR_UNKNOWN, _SLOPED = range(5)
+_FILL, _SHIFT, _FLOOR, _POWER, _MATCH, _CENTRE, _SCALE, _UNSEEN = range(8)
 _LARGEST_FEATURE = 1e30
 
 
@@ -60,7 +61,38 @@ class Lookup(_Feature):
     fill: float | None = None
 
 
-Feature = Annotated[Number | Indicator | Lookup, pydantic.Field(discriminator="kind")]
+class Mapped(_Feature):
+    """An imported model's value for each category, then for an unseen one, then for null. None stays missing."""
+
+    kind: Literal["mapped"] = "mapped"
+    table: tuple[float | None, ...]
+
+
+class Piecewise(_Feature):
+    """An imported model's function of a number. It is worked out in float64, so no edge moves by rounding.
+
+    A number on an edge is in the lower piece. Special codes count as the numbers that they are.
+    """
+
+    kind: Literal["piecewise"] = "piecewise"
+    edges: tuple[float, ...]
+    levels: tuple[float | None, ...] = ()
+    """Each piece's value, where None is missing. By default the pieces count from 0."""
+    terms: tuple[tuple[float, float, float], ...] = ()
+    """For each piece, a slope, a shift and a power, which add `slope * |x + shift| ** power` to its level.
+
+    A power of 0 takes the log, and a power of 1 keeps the sign.
+    """
+    fill: float | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if {len(self.levels), len(self.terms)} - {0, len(self.edges) + 1} or (np.diff(self.edges) <= 0).any():
+            raise ValueError("the pieces do not fit their edges")
+        return self
+
+
+Feature = Annotated[Number | Indicator | Lookup | Mapped | Piecewise, pydantic.Field(discriminator="kind")]
 
 
 class Plan:
@@ -71,18 +103,32 @@ class Plan:
             _check(feature, schema)
         self.columns = np.array([schema.columns[feature.factor] for feature in features], np.int64)
         """The factor that each feature comes from."""
-        self._steps = np.zeros((len(features), 4), np.int64)
-        self._numbers = np.full((len(features), 7), np.nan)
-        tables: list[float] = []
+        self._steps = np.zeros((len(features), 5), np.int64)
+        self._numbers = np.full((len(features), 8), np.nan)
+        tables: list[float | None] = []
         for feature, step, numbers in zip(features, self._steps, self._numbers, strict=True):
             numbers[[_CENTRE, _SCALE]] = feature.centre, feature.scale
             if isinstance(feature, Indicator):
                 step[_KIND], step[_OR_UNKNOWN], numbers[_MATCH] = _INDICATOR, feature.or_unknown, feature.match
                 continue
-            numbers[_FILL] = feature.fill
+            if isinstance(feature, Mapped):
+                step[[_KIND, _START, _LENGTH]] = _LOOKUP, len(tables), len(feature.table) - 2
+                numbers[_UNSEEN], numbers[_FILL] = feature.table[-2:]
+                tables += feature.table
+                continue
+            numbers[_FILL] = numbers[_UNSEEN] = feature.fill
             if isinstance(feature, Lookup):
                 step[[_KIND, _START, _LENGTH]] = _LOOKUP, len(tables), len(feature.table)
                 tables += feature.table
+            elif isinstance(feature, Piecewise):
+                step[[_KIND, _START, _LENGTH, _SLOPED]] = (
+                    _PIECEWISE,
+                    len(tables),
+                    len(feature.edges),
+                    len(feature.terms),
+                )
+                tables += [*feature.edges, *(feature.levels or range(len(feature.edges) + 1))]
+                tables += [number for term in feature.terms for number in term]
             elif box_cox := feature.box_cox:
                 numbers[[_SHIFT, _FLOOR, _POWER]] = box_cox.shift, box_cox.floor, box_cox.power
         self._tables = np.array(tables, np.float64)
@@ -100,8 +146,24 @@ def _check(feature: Feature, schema: Schema) -> None:
         raise ValueError(f"a feature reads {feature.factor}, which is not scored")
     factor = schema.factors[schema.columns[feature.factor]]
     n_categories = len(factor.categories) if isinstance(factor, Field) else 0
-    if isinstance(feature, Lookup) and len(feature.table) != n_categories:
+    if isinstance(feature, Piecewise) and n_categories:
+        raise ValueError(f"{factor.name} is a category, and has no pieces")
+    if isinstance(feature, Lookup | Mapped) and len(feature.table) != n_categories + 2 * isinstance(feature, Mapped):
         raise ValueError(f"the table for {factor.name} needs a number for each category")
+
+
+@register_jitable(inline="always")
+def _piecewise(x: float, tables: Floats, start: int, n_edges: int, sloped: int) -> float:
+    piece, span = 0, n_edges
+    while span > 0:
+        half = span // 2
+        piece += (span - half) * (x > tables[start + piece + half])
+        span = half
+    value, term = tables[start + n_edges + piece], start + 2 * n_edges + 1 + 3 * piece
+    if sloped and tables[term] != 0:
+        x, power = x + tables[term + 1], tables[term + 2]
+        value += tables[term] * (x if power == 1 else np.log(abs(x)) if power == 0 else abs(x) ** power)
+    return value
 
 
 @kernel
@@ -116,7 +178,15 @@ def _apply(
                 match, unknown = numbers[index, _MATCH], steps[index, _OR_UNKNOWN] and not x >= 0
                 x = 1.0 if x == match or (np.isnan(x) and np.isnan(match)) or unknown else 0.0
             elif steps[index, _KIND] == _LOOKUP:
-                x = tables[steps[index, _START] + int(x)] if 0 <= x < steps[index, _LENGTH] else numbers[index, _FILL]
+                if 0 <= x < steps[index, _LENGTH]:
+                    x = tables[steps[index, _START] + int(x)]
+                else:
+                    x = numbers[index, _FILL if np.isnan(x) else _UNSEEN]
+            elif steps[index, _KIND] == _PIECEWISE:
+                if np.isnan(x):
+                    x = numbers[index, _FILL]
+                else:
+                    x = _piecewise(x, tables, steps[index, _START], steps[index, _LENGTH], steps[index, _SLOPED])
             else:
                 if np.isnan(x) or is_special(special_codes, column, x):
                     x = numbers[index, _FILL]

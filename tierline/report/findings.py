@@ -9,13 +9,15 @@ from tierline.bundle.evidence import Finding
 from tierline.bundle.fairness_evidence import FOUR_FIFTHS, ratio_format
 from tierline.policy.document import Policy, parse_policy
 from tierline.prediction.hazards import NO_TERM
-from tierline.report.wording import TargetTerms, outage_name, title_of
+from tierline.report.import_findings import import_findings
+from tierline.report.wording import TargetTerms, outage_name, reference_rows, title_of
 from tierline.scoring.sentences import sendable_sentences
 from tierline.stats.survival import MOST_UNRESOLVED
 
 SIGNIFICANT = 0.01
 _SUSPICIOUS_AUC = 0.95
 _NOTABLE_FALL = 0.03
+_FAR_OUT = 1.25
 _FEW_OF_A_CLASS = 50
 _NOTABLE_SHARE = 0.1
 _MOST_LISTED = 5
@@ -30,6 +32,7 @@ def list_findings(bundle: Bundle, policy: Policy | None = None) -> list[Finding]
 def findings_in(bundle: Bundle, policy: Policy) -> list[Finding]:
     """Do the same for a bundle whose evidence is already at the policy."""
     found = [
+        *import_findings(bundle),
         *_data_findings(bundle),
         *_performance_findings(bundle),
         *_rival_findings(bundle),
@@ -86,7 +89,7 @@ def _coverage_findings(bundle: Bundle) -> Iterator[Finding]:
             "low. Export the date of each default, and name it (init --closed)."
         )
         yield Finding(code="open_loans", text=text, grave=True)
-    if data and data.selections and all(book.exported for book in data.pooled):
+    if data and bundle.evidence.basis == "training" and data.selections and all(book.exported for book in data.pooled):
         text = (
             f"An earlier version chose every loan that the model learnt from. {' '.join(data.selections)} The model "
             "has no evidence on applicants like those who got no loan, and may approve them. Pool the earlier book "
@@ -113,7 +116,10 @@ def _performance_findings(bundle: Bundle) -> Iterator[Finding]:
     predicted, observed = evidence.metrics.get("mean_pd"), evidence.metrics.get("bad_rate")
     if predicted and observed and not (observed.low or 0) <= predicted.value <= (observed.high or 1):
         text = f"The mean {words.pd} of {predicted.value:.1%} is outside the observed bad rate of {observed:.1%}."
-        yield Finding(code="mean_pd", text=text)
+        # Training calibrates, so only a model from elsewhere can be far out on its own book.
+        far_out = evidence.basis != "training" and not 1 / _FAR_OUT < predicted.value / observed.value < _FAR_OUT
+        remedy = " Recalibrate it (tierline import --recalibrate)." * (far_out and not evidence.timing)
+        yield Finding(code="mean_pd", text=text + remedy, grave=far_out)
     for result in evidence.performance.tiers if evidence.performance else ():
         band = result.calibration
         if band and band.observed and min(band.p_value, 1 - band.p_value) < SIGNIFICANT:
@@ -180,7 +186,7 @@ def _drift_findings(bundle: Bundle) -> Iterator[Finding]:
     drifts = [("the predicted risk", evidence.risk_drift)] if evidence.risk_drift else []
     drifts += [(title_of(bundle, effect.factor), effect.drift) for effect in evidence.effects]
     if moved := [f"{name} ({drift.psi:.2f})" for name, drift in drifts if drift.level in ("watch", "alert")]:
-        text = f"The test rows differ from the training rows, by PSI, in {', '.join(moved)}."
+        text = f"The test rows differ from {reference_rows(bundle)}, by PSI, in {', '.join(moved)}."
         yield Finding(code="drift", text=text)
 
 

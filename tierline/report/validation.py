@@ -52,12 +52,17 @@ def render_report(bundle: Bundle, sha256: str, policy: Policy | None = None, onl
     )
     predicts = "the probability of default" if bundle.predictor.target == "outcome" else "a low, medium or high tier"
     predicts += f" over {horizon}" if (horizon := pd_horizon(bundle)) else ""
+    imported = bundle.evidence.imported
+    made = f"and was imported ({imported.kind})" if imported else f"with the {bundle.learner} learner"
+    source = "The figures come from what training recorded in it."
+    if bundle.evidence.basis != "training" and bundle.evidence.data:
+        source = f"The figures were measured on {bundle.evidence.data.file}."
     return render_page(
         "Validation report",
         bundle.name,
-        f"Predicts {predicts} from {len(bundle.schema.scored):,} fields, with the {bundle.learner} learner.{withheld}",
+        f"Predicts {predicts} from {len(bundle.schema.scored):,} fields, {made}.{withheld}",
         [Section(title, list(blocks)) for title, blocks in seen.items()],
-        f"Drawn from the bundle {sha256}. The figures come from what training recorded in it. "
+        f"Drawn from the bundle {sha256}. {source} "
         "This report supports an independent validation and does not replace one.",
     )
 

@@ -116,3 +116,28 @@ def outage_name(bundle: Bundle, outage: Outage) -> str:
     if len(outage.fields) == sum(field.source == "bureau" for field in bundle.schema.scored):
         return f"All {len(outage.fields):,} bureau fields"
     return f"The {len(outage.fields):,} bureau fields that may be null"
+
+
+def is_split(bundle: Bundle) -> bool:
+    """Tell whether the figures are of a book that was split for training, or of a whole one."""
+    return bundle.evidence.basis == "training"
+
+
+def studied_rows(bundle: Bundle) -> str:
+    """Name the rows that effects, proxies and cut-offs were measured on."""
+    return "training rows" if is_split(bundle) else "test rows"
+
+
+def reference_rows(bundle: Bundle) -> str:
+    """Name the rows that drift is measured from."""
+    return "the training rows" if is_split(bundle) else "the model’s own book"
+
+
+def parity_lines(bundle: Bundle) -> list[str]:
+    imported = bundle.evidence.imported
+    return [
+        f"It matched {it.against} on {it.rows:,} rows"
+        + f" and {it.probes:,} probes of thresholds, nulls and categories" * bool(it.probes)
+        + f". The largest gap in {it.unit} was {it.largest_gap:.2g}, where {it.tolerance:.2g} is allowed."
+        for it in (imported.checks if imported else ())
+    ]

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from tierline.bundle.contents import Bundle
 from tierline.decision import MAX_REASONS
 from tierline.inputs.derived import Deriver, is_special
-from tierline.inputs.schema import Derived, Field
+from tierline.inputs.schema import Derived, Field, Schema
 from tierline.runtime.arrays import Floats, Integers, kernel
 from tierline.scoring.sentences import (
     ADVERSE,
@@ -68,7 +69,7 @@ class AdverseFactors:
         self._checked = bool(baseline.better)
         self._references = np.array(baseline.mean, np.float64), np.array(baseline.best, np.float64)
         flat = [sentence for own in sentences for sentence in own]
-        self._same_text = _first_alike([it.reason.text if self._checked else "" for it in flat])
+        self._same_text = first_alike([it.reason.text if self._checked else "" for it in flat])
         sources = np.full((len(schema.factors), max((len(it.sources) for it in schema.derived), default=0)), -1)
         for row, factor in zip(sources, schema.factors, strict=True):
             if isinstance(factor, Derived):
@@ -76,11 +77,9 @@ class AdverseFactors:
         tables = _Tables(
             starts=np.cumsum([0, *map(len, sentences)]),
             standings=np.array([it.standing for it in flat], np.int8).T.copy(),
-            concepts=_first_alike([factor.concept for factor in schema.factors]),
+            concepts=first_alike([factor.concept for factor in schema.factors]),
             sources=sources,
-            null_cases=np.array(
-                [NONE if isinstance(it, Field) and it.null_means_none else MISSING for it in schema.factors]
-            ),
+            null_cases=null_cases(schema),
             special_codes=deriver.special_codes,
             unknown_codes=deriver.unknown_codes,
             typical=np.array([factor.seen.typical for factor in schema.factors], np.float64),
@@ -124,10 +123,35 @@ class AdverseFactors:
         return self._predictor.probabilities(trials)
 
 
-def _first_alike(keys: Sequence[str]) -> Integers:
+def first_alike(keys: Sequence[str]) -> Integers:
     """Return where each key first occurs. An empty key is like no other."""
     firsts: dict[str, int] = {}
     return np.array([firsts.setdefault(key, at) if key else at for at, key in enumerate(keys)], np.int64)
+
+
+def null_cases(schema: Schema) -> Integers:
+    return np.array([NONE if isinstance(it, Field) and it.null_means_none else MISSING for it in schema.factors])
+
+
+@register_jitable(inline="always")
+def case_of(
+    value: float,
+    column: int,
+    n_cases: int,
+    null_cases: Integers,
+    special_codes: Floats,
+    unknown_codes: Floats,
+    low: float,
+    high: float,
+) -> int:
+    """Return which of a factor's sentences fits its value. `low` and `high` are the ends of its safest range."""
+    if np.isnan(value):
+        return null_cases[column]
+    if n_cases > FIRST_CATEGORY:
+        return FIRST_CATEGORY + int(value) if 0 <= value < n_cases - FIRST_CATEGORY else ANY
+    if is_special(special_codes, column, value):
+        return CODE if is_special(unknown_codes, column, value) else NONE
+    return LOW if value < low else HIGH if value > high else ANY
 
 
 @kernel
@@ -161,21 +185,9 @@ def _candidates(
         direction = directions[index]
         totals[:], leads[:] = 0.0, -1
         for column in range(n_factors):
-            value, n_categories = values[row, column], starts[column + 1] - starts[column] - FIRST_CATEGORY
-            if np.isnan(value):
-                case = null_cases[column]
-            elif n_categories:
-                case = FIRST_CATEGORY + int(value) if 0 <= value < n_categories else ANY
-            elif is_special(special_codes, column, value):
-                case = CODE if is_special(unknown_codes, column, value) else NONE
-            else:
-                case = (
-                    LOW
-                    if value < safest[direction, column, 0]
-                    else HIGH
-                    if value > safest[direction, column, 1]
-                    else ANY
-                )
+            value, n_cases = values[row, column], starts[column + 1] - starts[column]
+            low, high = safest[direction, column, 0], safest[direction, column, 1]
+            case = case_of(value, column, n_cases, null_cases, special_codes, unknown_codes, low, high)
             cases[column], unknown[column] = case, MISSING <= case <= CODE
             harm[column] = contributions[index, column] - reference[direction, column]
             standing = standings[direction, starts[column] + case]

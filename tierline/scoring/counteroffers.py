@@ -95,7 +95,7 @@ class Counteroffers:
             raise BadPolicy(f"The policy's counteroffer has over {MAX_COMBINATIONS:,} combinations. Take larger steps.")
 
     def nearest(self, model: Decider, record: Mapping[str, Any]) -> Counteroffer | None:
-        applicant = model.records.read(record)
+        applicant = model.read(record)
         if not self._axes:
             return None
         choices = [axis.around(applicant.clean[axis.field.name]) for axis in self._axes]

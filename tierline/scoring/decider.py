@@ -21,6 +21,7 @@ from tierline.scoring.flags import Flagger
 from tierline.scoring.reasons import ReasonCatalogue
 
 APPROVE, CONDITIONAL, DECLINE, REFER = range(len(ACTIONS))
+_MAY_BE_NAN = float, np.floating, np.datetime64
 
 
 @dataclass(slots=True)
@@ -62,9 +63,15 @@ class Decider:
         # An outcome has one direction. Tiers are explained against low, and low itself by medium.
         self._tier_directions = np.array([0, 0, len(self.predictor.directions) - 1], np.int8)
 
+    def read(self, record: Mapping[str, Any]) -> Applicant:
+        """Validate a record from Python, where pandas' missing values are nulls. In JSON, NaN is refused."""
+        if isinstance(record, Mapping) and (absent := [name for name, it in record.items() if _is_missing(it)]):
+            record = {**record, **dict.fromkeys(absent)}
+        return self.records.read(record)
+
     def score(self, record: Mapping[str, Any]) -> Decision:
         """Decide on one raw record, or raise `InvalidApplicant` naming each field at fault."""
-        return self.decide([self.records.read(record)])[0]
+        return self.decide([self.read(record)])[0]
 
     def decide(self, applicants: Sequence[Applicant], *, stopped: bool = False, explain: bool = True) -> list[Decision]:
         """Decide on validated records together. With `stopped`, every action is `refer`."""
@@ -143,7 +150,7 @@ class Decider:
 
     def contributions(self, record: Mapping[str, Any]) -> dict[str, float]:
         """Each factor's contribution less the average applicant's. Positive is adverse."""
-        assessment = self.assess_applicants([self.records.read(record)], explain=False)
+        assessment = self.assess_applicants([self.read(record)], explain=False)
         direction = int(self._tier_directions[assessment.tiers[0]])
         features = self.predictor.plan.apply(assessment.values)
         contributions = self.predictor.contributions(assessment.values, features, direction)
@@ -161,6 +168,12 @@ class Decider:
             scored = assessment.values, assessment.probabilities
             no_reasons = np.full_like(assessment.reasons, NO_REASON)
             self.catalogue.adverse.add(no_reasons, np.arange(1), *scored, contributions, direction)
+
+
+def _is_missing(value: Any) -> bool:
+    if (kind := type(value)) is str or kind is int:
+        return False
+    return value != value if isinstance(value, _MAY_BE_NAN) else kind.__name__ in ("NAType", "NaTType")
 
 
 @kernel

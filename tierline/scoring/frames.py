@@ -14,6 +14,7 @@ from tierline.inputs.values import Notation
 from tierline.runtime.arrays import Integers
 from tierline.scoring.columns import PROBABILITY_COLUMNS, REASON_COLUMNS
 from tierline.scoring.decider import Decider
+from tierline.tables.pandas_frames import from_pandas
 
 
 def score_frame(model: Decider, frame: Any) -> Any:
@@ -28,8 +29,7 @@ def score_frame(model: Decider, frame: Any) -> Any:
     found = {header for name in wanted if (header := find_column(name, headers))}
     if repeated := sorted(header for header in found if headers.count(header) > 1):
         raise BadTable(f"The frame has more than one column named {repeated[0]}. Drop or rename one.")
-    # Column by column, because pl.from_pandas needs PyArrow for anything but plain numbers.
-    columns = [_from_pandas(header, frame.iloc[:, headers.index(header)]) for header in found]
+    columns = [from_pandas(header, frame.iloc[:, headers.index(header)]) for header in found]
     scored = _score_whole(model, pl.DataFrame(columns))
     result = pd.DataFrame({series.name: series.to_numpy() for series in scored}, index=frame.index)
     # Whole numbers stay whole where a refused row has none.
@@ -81,16 +81,3 @@ def score_polars(model: Decider, frame: pl.DataFrame, notation: Notation) -> pl.
 def _pick(words: Sequence[str], positions: Integers) -> pl.Series:
     """Return the word at each position, or null for -1."""
     return pl.Series([*words, None], dtype=pl.String).gather(positions.astype(np.int64))
-
-
-def _from_pandas(name: str, column: Any) -> pl.Series:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return pl.Series(name, column.to_numpy())
-    # As Python's floats, narrow ones in a nullable or categorical column would no longer be known for what they are.
-    stored = getattr(column.dtype, "categories", column).dtype
-    if stored.kind == "f":
-        return pl.Series(name, column.to_numpy(getattr(stored, "numpy_dtype", stored), na_value=np.nan))
-    items = column.astype(object).where(column.notna(), None).tolist()
-    types = set(map(type, items)) - {type(None)}
-    # A mixed column keeps each value's own type, so that `True` among numbers is refused as it is in JSON.
-    return pl.Series(name, items, dtype=None if types in ({str}, {int}, {float}, {bool}) else pl.Object)

@@ -36,7 +36,7 @@ class Model(Decider):
 
     def curves(self, record: Mapping[str, Any]) -> Curves | None:
         """The monthly default and repayment curves, over the PD's horizon. Only a hazard model has them."""
-        assessment = self.assess_applicants([self.records.read(record)], explain=False)
+        assessment = self.assess_applicants([self.read(record)], explain=False)
         if (model := self.predictor.hazard_model) is None:
             return None
         terms = model.terms.months(assessment.values)
@@ -46,7 +46,7 @@ class Model(Decider):
 
     def principal_reasons(self, record: Mapping[str, Any]) -> list[Reason]:
         """The model's own reasons, worst first, with none of their places taken by a rule or a flag."""
-        applicant = self.records.read(record)
+        applicant = self.read(record)
         assessment = self.assess(np.array([applicant.cells], np.float64), self.rules.evaluate((), 1), flag=False)
         return [reason for reason in self.decisions(assessment, [applicant])[0].reasons if reason != OVERALL]
 

@@ -13,6 +13,7 @@ from tierline.decision import MAX_REASONS, Reason
 from tierline.policy.document import Policy
 from tierline.runtime.arrays import Integers, kernel
 from tierline.scoring.adverse import NO_REASON, AdverseFactors
+from tierline.scoring.own_codes import OwnCodes
 from tierline.scoring.sentences import word_factors
 
 STOPPED = Reason("stopped", None, "Automatic decisions are paused, so a person will decide")
@@ -33,7 +34,8 @@ class ReasonCatalogue:
         self.sentences = dict(enumerate((sentence for own in by_factor for sentence in own), first))
         """Those of the factors, by position."""
         self.reasons += [*(sentence.reason for sentence in self.sentences.values()), OVERALL]
-        self.adverse = AdverseFactors(bundle, by_factor, first, len(self.reasons) - 1)
+        chooser = OwnCodes if bundle.reason_codes else AdverseFactors
+        self.adverse = chooser(bundle, by_factor, first, len(self.reasons) - 1)
 
     def from_policy(self, stopped: bool, fired: Integers, flags: Integers) -> Integers:
         """Rows by `MAX_REASONS`: positions for the stop switch, rules and flags, then `NO_REASON`."""

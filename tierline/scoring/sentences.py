@@ -1,13 +1,14 @@
 """Word every reason that a model's factors can give, and say when each would be true."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tierline.bundle.contents import Bundle
+from tierline.bundle.contents import Bundle, ReasonCode
 from tierline.decision import Reason
 from tierline.inputs.schema import Derived, Field, Schema
 from tierline.inputs.values import text_key
 from tierline.policy.document import Policy, Wording, parse_policy
+from tierline.prediction.plan import Mapped
 
 CASES = ("any", "low", "high", "missing", "code", "none")
 """The sentences of one factor, in order. Those of its categories follow."""
@@ -29,7 +30,10 @@ class Sentence:
 
 
 def word_factors(bundle: Bundle, policy: Policy) -> list[list[Sentence]]:
-    """Return each factor's sentences: the policy's, or else those of the bundle's draft policy, or else stock ones."""
+    """Return each factor's sentences: the policy's, or else those of the bundle's draft policy, or else stock ones.
+
+    A bundle with reason codes of its own has a list for each of those instead.
+    """
     schema, better = bundle.schema, bundle.baseline.better
     drafted = parse_policy(bundle.policy).reasons if better else {}
     with_effect = set(bundle.predictor.plan.columns.tolist())
@@ -50,7 +54,27 @@ def word_factors(bundle: Bundle, policy: Policy) -> list[list[Sentence]]:
                 for case, given, stock, standing in texts
             ]
         )
-    return found
+    return [_with_code(it, found[schema.columns[it.points_lost.factor]], schema) for it in bundle.reason_codes] or found
+
+
+def _with_code(own: ReasonCode, sentences: list[Sentence], schema: Schema) -> list[Sentence]:
+    lost, factor = own.points_lost, schema.factors[schema.columns[own.points_lost.factor]]
+    *listed, unseen, null = ((it or 0) > 0 for it in (lost.table if isinstance(lost, Mapped) else (1, lost.fill)))
+    codes = factor.special_codes if isinstance(factor, Field) else ()
+    is_none, is_number = not schema.null_is_unknown(factor), not _categories(factor)
+    can_be = [
+        unseen,
+        is_number,
+        is_number,
+        null and not is_none,
+        bool(codes),
+        is_none and (null or bool(codes)),
+        *listed,
+    ]
+    return [
+        replace(it, reason=replace(it.reason, code=own.code), standing=(ADVERSE * sendable,))
+        for it, sendable in zip(sentences, can_be, strict=True)
+    ]
 
 
 def sendable_sentences(bundle: Bundle, policy: Policy) -> list[Sentence]:

@@ -12,6 +12,7 @@ from tierline.runtime.arrays import Floats, Integers
 from tierline.runtime.tuning import one_blas_thread
 from tierline.stats.estimate import TAILS, Estimate
 from tierline.stats.metrics import (
+    CUTOFF_FREE_METRICS,
     ExactTallies,
     auc,
     auc_from_tallies,
@@ -126,6 +127,19 @@ def estimate_auc_gain(
         for tallies in (ExactTallies(weights), _Resampled(len(labels), weights, seed, borrowers))
     )
     return None if np.isnan(value) else _interval(float(value), draws)
+
+
+def estimate_gains(rows: Predictions, rival: Floats) -> dict[str, Estimate]:
+    """Return each metric that needs no cut-off less a rival's on the same rows, from paired draws."""
+    (own, own_draws), (other, other_draws) = (
+        (
+            measure(rows.labels, probabilities, rows.weights),
+            from_tallies(_Resampled(len(rows), rows.weights, 0, rows.borrowers), rows.labels, probabilities, None),
+        )
+        for probabilities in (rows.probabilities, rival)
+    )
+    names = [name for name in own if name in other and name in CUTOFF_FREE_METRICS and name != "bad_rate"]
+    return {name: _interval(own[name] - other[name], own_draws[name] - other_draws[name]) for name in names}
 
 
 def _interval(value: float, draws: Floats) -> Estimate:

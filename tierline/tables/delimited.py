@@ -21,11 +21,15 @@ _QUOTE_REMEDY = 'Close it, or write a quote inside a cell as ""'
 
 
 def read_delimited(request: Request, lines: Iterator[str]) -> Iterator[Chunk]:
+    return read_grid(request, split_lines(request, lines))
+
+
+def split_lines(request: Request, lines: Iterator[str]) -> Iterator[Record]:
     head = list(islice(lines, HEAD_ROWS))
     declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE) if head else None
     separator = request.options.separator or (declared[1] if declared else _find_separator(request, head))
     request.findings.separator = separator
-    return read_grid(request, _records(request.source, chain(head, lines), separator))
+    return _records(request.source, chain(head, lines), separator)
 
 
 def _find_separator(request: Request, head: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Read Parquet, whose columns keep their own types unless these would disguise an id."""
+"""Read Parquet or a frame, whose columns keep their own types unless these would disguise an id."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,10 @@ _UUID_GROUPS = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 def read_parquet(request: Request) -> Iterator[Chunk]:
     source = request.source
     try:
-        scan = pl.scan_parquet(source.origin, glob=False, hive_partitioning=False)
+        if source.frame is None:
+            scan = pl.scan_parquet(source.origin, glob=False, hive_partitioning=False)
+        else:
+            scan = source.frame.lazy()
         headers = scan.collect_schema().names()
         source.check_size(len(headers), MAX_COLUMNS, "columns")
         source.n_lines = n_rows = scan.select(pl.len()).collect().item()

@@ -1,4 +1,4 @@
-"""A file on disk or uploaded bytes: its format, its fingerprint, and its lines of text."""
+"""A file on disk, uploaded bytes or a frame: its format, its fingerprint, and its lines of text."""
 
 import gzip
 import hashlib
@@ -17,8 +17,9 @@ from tierline.errors import BadTable
 from tierline.files.documents import match_encoding
 from tierline.tables.options import MAX_FILE_BYTES, MAX_LINE_LENGTH, MAX_ROWS, MAX_UPLOAD_BYTES
 
-Origin = str | os.PathLike[str] | bytes
-Format = Literal["text", "workbook", "parquet"]
+Origin = str | os.PathLike[str] | bytes | pl.DataFrame
+Format = Literal["text", "workbook", "parquet", "frame"]
+FRAME_NAME = "the frame"
 
 _SIGNATURES: dict[bytes, Format] = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1": "parquet"}
 _BLOCK = 4 * MAX_LINE_LENGTH
@@ -28,6 +29,11 @@ class Source:
     """Opens a file or an upload. Its format comes from its content, so a misleading extension does no harm."""
 
     def __init__(self, origin: Origin, name: str | None = None) -> None:
+        self.n_lines = 0
+        """Or a sheet's or Parquet file's rows. It is known once reading has begun."""
+        self.frame = origin if isinstance(origin, pl.DataFrame) else None
+        if isinstance(origin, pl.DataFrame):
+            name, origin = name or FRAME_NAME, b""
         self.origin = origin if isinstance(origin, bytes) else Path(origin)
         self.name = name or ("the upload" if isinstance(origin, bytes) else os.fspath(origin))
         self.max_bytes = MAX_UPLOAD_BYTES if isinstance(origin, bytes) else MAX_FILE_BYTES
@@ -37,9 +43,7 @@ class Source:
             start = file.read(4)
             self.check_size(file.seek(0, os.SEEK_END), self.max_bytes)
         self._zipped = start.startswith(b"\x1f\x8b")
-        self.format: Format = _SIGNATURES.get(start, "text")
-        self.n_lines = 0
-        """Or a sheet's or Parquet file's rows. It is known once reading has begun."""
+        self.format: Format = _SIGNATURES.get(start, "text") if self.frame is None else "frame"
 
     def error(self, cause: str, remedy: str) -> BadTable:
         return BadTable(f"Cannot read {self.name}: {cause}. {remedy}.")
@@ -50,7 +54,12 @@ class Source:
 
     @cached_property
     def fingerprint(self) -> str:
-        """SHA-256 of the bytes as stored, which is what `sha256sum` prints."""
+        """SHA-256 of the bytes as stored, which is what `sha256sum` prints. A frame's is that of its rows as JSON."""
+        if self.frame is not None:
+            digest = hashlib.sha256()
+            for rows in self.frame.select(pl.exclude(pl.Binary, pl.Object)).iter_slices():
+                digest.update(rows.write_ndjson().encode())
+            return digest.hexdigest()
         with self._stored() as file:
             return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
 

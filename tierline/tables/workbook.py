@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import xlrd
@@ -46,9 +47,23 @@ class Xls:
 
 def read_workbook(request: Request) -> Iterator[Chunk]:
     source = request.source
-    try:
-        book = _open(source)
+    with _opened(source) as book:
         rows = _load(source, book.rows(_choose_sheet(request, book)))
+    source.n_lines = len(rows)
+    records = (CELL_BREAK.join([it.replace("\r\n", "\n").replace("\r", "\n") for it in row]) for row in _trim(rows))
+    return read_grid(request, enumerate(records, start=1))
+
+
+def read_sheets(source: Source) -> dict[str, list[Row]]:
+    """Return every sheet's rows as they are, for a workbook that is not one table."""
+    with _opened(source) as book:
+        return {name: _load(source, book.rows(name)) for name in book.sheets}
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Xlsx | Xls]:
+    try:
+        yield _open(source)
     except BadTable:
         raise
     except Exception:  # On a damaged file, zipfile and xlrd raise whatever they trip over.
@@ -56,9 +71,6 @@ def read_workbook(request: Request) -> Iterator[Chunk]:
             "it is not a workbook that can be opened",
             "If it is a zip archive, unzip it; if it is damaged, locked or in another format, save it again as xlsx",
         ) from None
-    source.n_lines = len(rows)
-    records = (CELL_BREAK.join([it.replace("\r\n", "\n").replace("\r", "\n") for it in row]) for row in _trim(rows))
-    return read_grid(request, enumerate(records, start=1))
 
 
 def _open(source: Source) -> Xlsx | Xls:

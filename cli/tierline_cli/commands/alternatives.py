@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tierline_cli.display.progress import showing_progress
+from tierline.runtime.progress_display import showing_progress
 
 app = typer.Typer()
 

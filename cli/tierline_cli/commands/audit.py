@@ -6,8 +6,8 @@ import typer
 
 from tierline.errors import TierlineError
 from tierline.files.output import replacing
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli import client
-from tierline_cli.display.progress import showing_progress
 from tierline_cli.options.common import Cursor, Holder, Limit, ModelName, Output, Reason, Since, Until, Version, given
 
 app = typer.Typer(name="audit", help="Verify, checkpoint and export the audit chain.", no_args_is_help=True)

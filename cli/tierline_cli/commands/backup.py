@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from tierline.errors import TierlineError
+from tierline.runtime.progress_display import showing_progress
 from tierline_app.access.permissions import database_operator
-from tierline_cli.display.progress import showing_progress
 from tierline_cli.options.common import Output, Reason
 
 app = typer.Typer(

@@ -4,8 +4,8 @@ import typer
 
 from tierline.decision import Action, Tier
 from tierline.errors import TierlineError
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli import client
-from tierline_cli.display.progress import showing_progress
 from tierline_cli.options.common import Cursor, Holder, Limit, ModelName, Output, Reason, Since, Until, Version, given
 
 app = typer.Typer(name="decisions", help="Look up, review, replay and explain decisions.", no_args_is_help=True)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli.demo import BANNER, KEYS_FILE, database_url
-from tierline_cli.display.progress import showing_progress
 
 app = typer.Typer()
 

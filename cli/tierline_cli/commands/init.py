@@ -1,13 +1,13 @@
 """`tierline init`."""
 
 import shlex
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from tierline_cli.display.progress import showing_progress
+from tierline.runtime.progress_display import showing_progress
+from tierline_cli.options import target as outcome
 from tierline_cli.options.reading import with_reading_options
 
 if TYPE_CHECKING:
@@ -22,23 +22,15 @@ def init(
     book: Annotated[Path, typer.Argument(metavar="BOOK", help="Past loans: CSV, TSV, Excel, Parquet or JSON Lines.")],
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of outcomes or tiers.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="RECIPE", help="The TOML file to write.")],
-    bad: Annotated[list[str] | None, typer.Option(metavar="VALUE", help="A bad outcome. May be repeated.")] = None,
-    good: Annotated[list[str] | None, typer.Option(metavar="VALUE", help="A good outcome, if not evident.")] = None,
-    unknown: Annotated[list[str] | None, typer.Option(metavar="VALUE", help="A value whose rows to set aside.")] = None,
-    still_open: Annotated[
-        list[str] | None, typer.Option("--open", metavar="VALUE", help="A loan that is still running, if not evident.")
-    ] = None,
-    tiers: Annotated[
-        str | None, typer.Option(metavar="LOW,MEDIUM,HIGH", help="The tiers' values. Join several with |.")
-    ] = None,
+    bad: outcome.Bad = None,
+    good: outcome.Good = None,
+    unknown: outcome.Unknown = None,
+    still_open: outcome.StillOpen = None,
+    tiers: outcome.Tiers = None,
     name: Annotated[str | None, typer.Option(help="The model's name. By default, the book's.")] = None,
-    date: Annotated[str | None, typer.Option(metavar="COLUMN", help="The date of origination.")] = None,
-    closed: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="The date on which a loan ended or was last paid.")
-    ] = None,
-    as_of: Annotated[
-        datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="When the book was exported.")
-    ] = None,
+    date: outcome.Origination = None,
+    closed: outcome.Closed = None,
+    as_of: outcome.AsOf = None,
     term: Annotated[str | None, typer.Option(metavar="COLUMN", help="The loan's term, if not evident.")] = None,
     horizon: Annotated[
         int | None, typer.Option(min=1, max=600, metavar="MONTHS", help="What the PD covers, if not the loan's life.")
@@ -59,21 +51,15 @@ def init(
     """Draft a recipe from a book, with a reason for each choice."""
     if bool(bad) == bool(tiers) or (tiers and (good or still_open or closed or horizon)):
         raise typer.BadParameter("give either --bad, for an outcome, or --tiers")
-    tier_values = tuple(tuple(part.split("|")) for part in tiers.split(",")) if tiers else ()
-    if tiers and len(tier_values) != 3:
-        raise typer.BadParameter('give three values, such as low,medium,high or "A|B,C|D,E|F|G"', param_hint="--tiers")
+    target_values = outcome.target_values(bad, good, unknown, still_open, tiers)
 
     from tierline.inputs.date_formats import DateFormat
     from tierline_training.drafting.draft import InitOptions, write_recipe
-    from tierline_training.drafting.target import TargetValues
     from tierline_training.drafting.timing import TimingOptions
 
     formats = {known: known for known in get_args(DateFormat)}
     if date_format and date_format.lower() not in formats:
         raise typer.BadParameter(f"give one of {', '.join(formats)}", param_hint="--date-format")
-    target_values = TargetValues(
-        tuple(bad or ()), tuple(good or ()), tuple(unknown or ()), tier_values, tuple(still_open or ())
-    )
     timing = TimingOptions(tuple(closed or ()), as_of.date() if as_of else None, term, horizon)
     stated = formats[date_format.lower()] if date_format else None
     options = InitOptions(

@@ -6,9 +6,9 @@ import typer
 
 from tierline.errors import BadBundle, BadPolicy, TierlineError
 from tierline.report.text import printable
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli import client
 from tierline_cli.client import model_path, version_path
-from tierline_cli.display.progress import showing_progress
 from tierline_cli.display.tables import print_columns, print_comparison, print_fairness
 from tierline_cli.options.common import AsJson, Name, Number, Reason, Since, Until, given
 

@@ -6,8 +6,8 @@ import typer
 from tierline.errors import TierlineError
 from tierline.report.text import printable
 from tierline.runtime.progress import silent
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli import client
-from tierline_cli.display.progress import showing_progress
 from tierline_cli.options.common import FirstDay, LastDay, Window, given
 
 app = typer.Typer()

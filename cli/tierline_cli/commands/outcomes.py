@@ -6,8 +6,8 @@ import typer
 
 from tierline.errors import TierlineError
 from tierline.files.output import check_output, replacing
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli import client
-from tierline_cli.display.progress import showing_progress
 from tierline_cli.options.common import FirstDay, LastDay, ModelName, Output, Reason, Version, Window, given
 from tierline_cli.options.reading import with_reading_options
 

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli import client
-from tierline_cli.display.progress import showing_progress
 from tierline_cli.options.common import Reason, given
 
 app = typer.Typer(name="retention", help="Legal holds, erasure and purging.", no_args_is_help=True)

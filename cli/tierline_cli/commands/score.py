@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tierline.files.output import check_output
-from tierline_cli.display.progress import showing_progress
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli.options.common import Cluster
 from tierline_cli.options.reading import with_reading_options
 

@@ -7,7 +7,7 @@ import typer
 
 from tierline.decision import ACTIONS
 from tierline.files.output import check_output, replacing
-from tierline_cli.display.progress import showing_progress
+from tierline.runtime.progress_display import showing_progress
 from tierline_cli.options.reading import with_reading_options
 
 if TYPE_CHECKING:

@@ -1,14 +1,12 @@
 """`tierline train`: from a recipe to a bundle and its validation report."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tierline.errors import TierlineError
-from tierline_cli.display.progress import showing_progress
-from tierline_cli.options.common import Cluster, check_distinct
+from tierline.runtime.progress_display import showing_progress
+from tierline_cli.options.common import Cluster, check_distinct, check_writable
 
 app = typer.Typer()
 
@@ -35,8 +33,7 @@ def train(
     from tierline.runtime.parallel import on_cluster
     from tierline.tables.writer import csv_bytes
     from tierline_training.recipes.document import read_recipe
-    from tierline_training.train import summary
-    from tierline_training.train import train as train_recipe
+    from tierline_training.train import run_recipe, summary
 
     recipe_file = read_recipe(recipe)
     if learner:
@@ -48,9 +45,9 @@ def train(
     for book in recipe_file.books:
         check_distinct({"recipe": recipe, "book": book}, bundle=bundle, report=report, predictions=predictions)
     for path in filter(None, (bundle, predictions)):
-        _check_writable(path)
+        check_writable(path)
     with showing_progress() as progress, on_cluster(cluster):
-        training = train_recipe(recipe_file, progress)
+        training = run_recipe(recipe_file, progress)
         progress("Writing the bundle")
         sha256 = write_bundle(training.bundle, bundle)
         progress("Writing the report")
@@ -61,10 +58,3 @@ def train(
             file.write(csv_bytes(summary.predictions(training)))
         written.append(f"Test predictions: {predictions}")
     typer.echo("\n".join([summary.summarise(training), "", *written]))
-
-
-def _check_writable(path: Path) -> None:
-    """Find a mistyped path before the training, and not after it."""
-    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise TierlineError(f"Cannot write {path}: {folder} is not a folder that you may write to. Choose another.")

@@ -1,10 +1,13 @@
 """Arguments and options that several commands take. The service checks the values that are sent to it."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from tierline.errors import TierlineError
 
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It stays on the audit chain, so name no applicant.")]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", dir_okay=False, help="The file to write.")]
@@ -50,3 +53,10 @@ def check_distinct(inputs: Mapping[str, Path | None], **outputs: Path | None) ->
     for what, path in outputs.items():
         if path and (other := taken.setdefault(path.resolve(), what)) != what:
             raise typer.BadParameter(f"the {what} would overwrite the {other}, {path}. Choose another name.")
+
+
+def check_writable(path: Path) -> None:
+    """Find a mistyped path before the training, and not after it."""
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise TierlineError(f"Cannot write {path}: {folder} is not a folder that you may write to. Choose another.")

@@ -43,7 +43,7 @@ def directions(bundle: Bundle) -> Iterator[Block]:
         yield f"Directions and the rule for unknown values change the test AUC by {change:+.4f}. {found.cost.method}"
     dates = bundle.schema.derivation_dates
     yield Grid(
-        "What the recipe asks of each field",
+        "What each field does" if bundle.evidence.imported else "What the recipe asks of each field",
         ["Field", "As it rises, the risk", "When it is null"],
         [[it.title, _direction(it, found, dates), _when_null(it)] for it in factors],
         note="" if found.keeps_directions else f"The {bundle.learner} learner cannot keep to directions here.",
@@ -68,6 +68,8 @@ def _direction(factor: Field | Derived, found: Behaviour, derivation_dates: set[
 def _when_null(factor: Field | Derived) -> str:
     if isinstance(factor, Derived):
         return "–"
+    if factor.unscorable and factor.unscorable.null:
+        return "refused"
     if factor.null_is_referred:
         return "referred"
     return "scored as “none”" if factor.null_means_none else "scored as unknown"
@@ -114,7 +116,12 @@ def reasons(bundle: Bundle, policy: Policy) -> Iterator[Block]:
     def how_often(rows: int) -> Figure:
         return percent(rows / found.explained_rows) if found and found.explained_rows else figure(None)
 
-    if found:
+    if found and bundle.reason_codes:
+        yield (
+            "The reasons are the scorecard’s own codes, in order of the points that each cost against its baseline. "
+            f"The shares are of {found.explained_rows:,} test rows that the draft cut-offs put above the low tier."
+        )
+    elif found:
         yield (
             "A field is a reason only if the applicant’s value is on its adverse side, and a better value would cut "
             f"their odds by a factor of {LEAST_ODDS_RATIO} or more. The shares are of {found.explained_rows:,} test "

@@ -6,7 +6,7 @@ from tierline.bundle.contents import Bundle
 from tierline.charts import Axis, Series, line_chart
 from tierline.policy.document import Policy
 from tierline.report.page import Block, Cell, Charts, Grid, figure
-from tierline.report.wording import TargetTerms, pd_horizon
+from tierline.report.wording import TargetTerms, is_split, pd_horizon, studied_rows
 from tierline.stats.cutoff_goals import rounding_note
 from tierline.stats.cutoffs import DEFAULT_LOSS, Cutoff, CutoffTable, TradeOff, approval_cutoff
 
@@ -112,7 +112,7 @@ def trade_off_text(
 
 def basis(bundle: Bundle, table: CutoffTable) -> str:
     text = (
-        f"From the out-of-fold predictions of {table.rows:,} training rows. "
+        f"From the {'out-of-fold ' * is_split(bundle)}predictions of {table.rows:,} {studied_rows(bundle)}. "
         "Approved means offered a loan, outright or on conditions."
     )
     if timing := bundle.evidence.timing:

@@ -65,7 +65,11 @@ def leakage(bundle: Bundle) -> Iterator[Block]:
         return
     yield (
         "A leak is a column that was not known when the loan was applied for, or that gives the target away. "
-        "Suspects stay out of the model unless the modeller lets them in with a written reason."
+        + (
+            "Suspects stay out of the model unless the modeller lets them in with a written reason."
+            if evidence.basis == "training"
+            else "The model’s own fields were screened on this book, and the model was left as it is."
+        )
     )
     if not evidence.leakage:
         yield "No column offered to the model was a suspect. Those that the recipe excludes are listed under Data."

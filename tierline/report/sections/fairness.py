@@ -9,7 +9,7 @@ from tierline.charts import WIDE, Axis, Point, Size, interval_chart, scatter_cha
 from tierline.decision import TIERS
 from tierline.policy.document import Policy
 from tierline.report.page import TOO_FEW, Block, Cell, Charts, Code, Figure, Grid, Heading, figure
-from tierline.report.wording import TargetTerms, contribution_unit, percent, title_of
+from tierline.report.wording import TargetTerms, contribution_unit, percent, studied_rows, title_of
 from tierline.stats.cutoffs import approving_tiers
 from tierline.stats.rates import FEWEST_ROWS
 
@@ -107,7 +107,7 @@ def _proxies(bundle: Bundle, field: Fairness) -> Iterator[Block]:
     pair = f"“{field.screened_group}” than for “{field.screened_reference}”"
     note = (
         "Association is Cramér’s V with the groups: 0 is none, and 1 gives the group away. The gap is how much more "
-        f"the field adds to the {contribution_unit(bundle)} of risk for {pair}, on training rows."
+        f"the field adds to the {contribution_unit(bundle)} of risk for {pair}, on {studied_rows(bundle)}."
     )
     if field.predictability is not None:
         note += f" All fields together tell the two apart with an AUC of {field.predictability:.2f}."

@@ -7,7 +7,7 @@ from tierline.bundle.evidence import Effect
 from tierline.charts import Axis, signed_bar_chart
 from tierline.inputs.schema import Derived
 from tierline.report.page import Block, Cell, Charts, Figure, Grid, Heading, figure
-from tierline.report.wording import TargetTerms, contribution_unit, percent, psi, title_of
+from tierline.report.wording import TargetTerms, contribution_unit, percent, psi, studied_rows, title_of
 
 MOST_CHARTED = 60
 
@@ -19,12 +19,16 @@ def effects(bundle: Bundle) -> Iterator[Block]:
     towards = "default" if bundle.predictor.target == "outcome" else "the high tier"
     yield (
         f"These are the contributions that reasons are made of, to the {unit} of {towards}, measured on "
-        f"{bundle.evidence.explained_rows:,} training rows. A field’s importance is the mean size of its contribution."
+        f"{bundle.evidence.explained_rows:,} {studied_rows(bundle)}. "
+        "A field’s importance is the mean size of its contribution."
+    )
+    drift = {"training": ["PSI, training to test"], "validation": ["PSI, from its own book"]}.get(
+        bundle.evidence.basis, []
     )
     total = sum(effect.importance for effect in found) or 1
     yield Grid(
         "Importance",
-        ["Field", "Kind", "Importance", "Share", f"{words.bad_rate}, across its bins", "PSI, training to test"],
+        ["Field", "Kind", "Importance", "Share", f"{words.bad_rate}, across its bins", *drift],
         [
             [
                 title_of(bundle, effect.factor),
@@ -32,7 +36,7 @@ def effects(bundle: Bundle) -> Iterator[Block]:
                 effect.importance,
                 percent(effect.importance / total),
                 _range(effect),
-                psi(effect.drift),
+                *[psi(effect.drift)] * len(drift),
             ]
             for effect in found
         ],
@@ -41,7 +45,7 @@ def effects(bundle: Bundle) -> Iterator[Block]:
     yield Heading("Mean contribution by value")
     yield (
         "Hatched bars, to the right, raise risk above the average applicant’s. Each chart has its own scale. "
-        "Beside each value is its share of the training rows."
+        f"Beside each value is its share of the {studied_rows(bundle)}."
         + (f" The {MOST_CHARTED} most important fields are drawn." if len(used) > MOST_CHARTED else "")
     )
     yield Charts(

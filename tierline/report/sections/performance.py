@@ -7,7 +7,7 @@ from tierline.bundle.contents import Bundle
 from tierline.charts import Axis, Point, Series, Size, heat_map, histogram, line_chart, scatter_chart
 from tierline.policy.document import Cutoffs
 from tierline.report.page import TOO_FEW, Block, Cell, Charts, Figure, Grid, figure
-from tierline.report.wording import TargetTerms, metric, p_value, percent, psi
+from tierline.report.wording import TargetTerms, is_split, metric, p_value, percent, psi, reference_rows
 from tierline.stats.estimate import Band
 
 _JEFFREYS = "A Jeffreys p-value near 0 means more were observed than predicted, and near 1 fewer."
@@ -45,7 +45,7 @@ def ranking(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
         [
             title,
             metric(key, evidence.metrics[key]),
-            metric(key, evidence.out_of_fold_metrics.get(key)),
+            *[metric(key, evidence.out_of_fold_metrics.get(key))] * is_split(bundle),
             *(metric(key, rival.metrics.get(key)) for rival in challengers),
         ]
         for key, title in words.metrics.items()
@@ -59,10 +59,16 @@ def ranking(bundle: Bundle, cutoffs: Cutoffs) -> Iterator[Block]:
             by_cutoffs = f"Accuracy and the error rates are {NOT_MEASURED}."
         yield Grid(
             "Metrics, with 95% intervals",
-            ["Metric", "Test rows", "Training rows, out of fold", *(rival.name for rival in challengers)],
+            [
+                "Metric",
+                "Test rows",
+                *["Training rows, out of fold"] * is_split(bundle),
+                *(rival.name for rival in challengers),
+            ],
             rows,
-            f"{by_cutoffs} Intervals are from a seeded Bayesian bootstrap. "
-            "Calibration and any choice of model used the out-of-fold rows, so their figures are a little hopeful.",
+            f"{by_cutoffs} Intervals are from a seeded Bayesian bootstrap."
+            + " Calibration and any choice of model used the out-of-fold rows, so their figures are a little hopeful."
+            * is_split(bundle),
         )
     if found and not is_outcome and len(found.confusion) == len(classes):
         yield heat_map(
@@ -113,8 +119,8 @@ def stability(bundle: Bundle) -> Iterator[Block]:
     evidence, words = bundle.evidence, TargetTerms.measured(bundle)
     if drift := evidence.risk_drift:
         yield (
-            f"From the training rows to the test rows, the population stability index (PSI) of predicted risk is "
-            f"{psi(drift)}. A PSI counts as “watch” from 0.10 and “alert” from 0.25, but only if it is more than "
+            f"From {reference_rows(bundle)} to the test rows, the population stability index (PSI) of predicted risk "
+            f"is {psi(drift)}. A PSI counts as “watch” from 0.10 and “alert” from 0.25, but only if it is more than "
             "chance would give on so many rows. Each field’s PSI is listed with its effect."
         )
         if not evidence.periods:
@@ -135,14 +141,15 @@ def stability(bundle: Bundle) -> Iterator[Block]:
         ["Period", "Rows", words.mean_pd, words.bad_rate, "Jeffreys p", auc, "PSI of risk"],
         [
             [
-                period.name + " (test)" * period.held_out,
+                period.name + " (test)" * (period.held_out and is_split(bundle)),
                 *_band(period.calibration),
                 figure(period.auc, absent=TOO_FEW),
                 psi(period.drift),
             ]
             for period in periods
         ],
-        "Training rows count by their out-of-fold predictions, whose models have seen other loans of the same period.",
+        "Training rows count by their out-of-fold predictions, whose models have seen other loans of the same period."
+        * is_split(bundle),
     )
 
 
@@ -159,6 +166,20 @@ def choice(bundle: Bundle) -> Iterator[Block]:
             rows,
             "The gain is measured on the same rows, in pairs. An interval that includes 0 shows no difference.",
         )
+    titles = TargetTerms.of(bundle).metrics
+    for rival in (it for it in evidence.rivals if it.gains):
+        rows = [
+            [
+                title,
+                metric(key, evidence.metrics.get(key)),
+                metric(key, rival.metrics.get(key)),
+                figure(rival.gains[key], "+.4f"),
+            ]
+            for key, title in titles.items()
+            if key in rival.gains
+        ]
+        note = "Each difference has a paired interval. For the Brier score and the log loss, lower is better."
+        yield Grid(f"Beside {rival.name}", ["Metric", "This model", "The other", "Difference"], rows, note)
     if evidence.leaderboard:
         rows = [
             [

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from tierline.bundle.contents import Bundle
+from tierline.bundle.evidence import REFUSED
 from tierline.policy.document import Policy, parse_policy
 from tierline.report.findings import findings_in
 from tierline.report.page import Block, Facts, Notes, Tiles
-from tierline.report.wording import TargetTerms, horizon_note, metric
+from tierline.report.wording import TargetTerms, horizon_note, is_split, metric, parity_lines
 from tierline.stats.prediction_counts import DIGITS, is_exact
 from tierline.stats.rates import FEWEST_ROWS
 
@@ -24,10 +25,7 @@ def summary(
     if evidence.blockers:
         yield Notes(evidence.blockers, "This bundle cannot be registered", "stop")
     if headlines := [key for key in _HEADLINES[bundle.predictor.target] if key in evidence.metrics]:
-        rows = (
-            "the test rows" if evidence.blockers else "test rows that played no part in fitting or choosing the model"
-        )
-        yield f"On {rows}, with 95% intervals:"
+        yield f"On {_rows_tested(bundle)}, with 95% intervals:"
         yield Tiles({words.metrics[key]: metric(key, evidence.metrics[key]) for key in headlines})
     else:
         yield "This bundle carries no test results. Train it with Tierline to get them."
@@ -47,6 +45,14 @@ def summary(
         "Exact Shapley contributions" if bundle.predictor.compiled.exact else "Seeded, sampled Shapley contributions"
     )
     facts = {"Bundle SHA-256": sha256, "Reasons": f"{exact}, against the average training applicant"}
+    if evidence.imported or evidence.basis == "recalibration":
+        facts["Reasons"] = (
+            f"{exact}, against the average applicant of the book that it was imported or recalibrated with"
+        )
+    if imported := evidence.imported:
+        facts["Reasons"] += f". They add up to {imported.reasons}"
+        facts["Imported from"] = imported.file + (f", SHA-256 {imported.sha256}" if imported.sha256 else ", in Python")
+        facts["Parity"] = " ".join(parity_lines(bundle)) or "Unproved"
     if bundle.predictor.target == "outcome":
         scale = bundle.scale
         facts["Score"] = (
@@ -57,6 +63,19 @@ def summary(
         facts["Reasons"] += ". They explain the score"
         facts["Reasons"] += ", and the term’s also counts the months that it adds" * bool(model.terms.field)
     yield Facts(facts)
+
+
+def _rows_tested(bundle: Bundle) -> str:
+    evidence = bundle.evidence
+    if evidence.basis == "training" or evidence.data is None:
+        return (
+            "the test rows" if evidence.blockers else "test rows that played no part in fitting or choosing the model"
+        )
+    rows = f"the {evidence.data.test_rows:,} loans of {evidence.data.file} that can be judged, which are all test rows"
+    if evidence.basis == "recalibration":
+        return f"{rows}. The PDs were moved to these very rows, so their calibration is hopeful. Here they are"
+    unseen = evidence.basis == "import" and evidence.imported and not evidence.imported.fitted_on_book
+    return rows + " and which the modeller says it was not fitted on" * bool(unseen)
 
 
 def policy_basis(bundle: Bundle, policy: Policy) -> str:
@@ -85,13 +104,15 @@ def limitations(bundle: Bundle) -> Iterator[Block]:
 def _limitations(bundle: Bundle) -> Iterator[str]:
     evidence = bundle.evidence
     if bundle.predictor.target == "outcome":
+        book = "this book" if evidence.basis in ("training", "recalibration") else "the model’s own book"
         yield (
             "An outcome is known only for a loan that was granted. The model has not seen applicants whom the lender "
             "declined and no reject inference was made, so these figures may not hold for all who apply, least of "
             "all under cut-offs looser than the lender’s past ones."
         )
         yield (
-            "The PDs are those of this book: its definition of bad, its horizon, its period and its mix of good and "
+            f"The PDs are those of {book}: "
+            "its definition of bad, its horizon, its period and its mix of good and "
             "bad loans. If bad loans were over-sampled and not weighted back, the PDs are too high."
         )
         if evidence.timing:
@@ -106,13 +127,17 @@ def _limitations(bundle: Bundle) -> Iterator[str]:
         )
     if data := evidence.data:
         training, test = data.parts.get("training"), data.parts.get("test")
-        if not (training and test and training.last_date and test.first_date and training.last_date <= test.first_date):
+        if not is_split(bundle):
+            yield "These figures show how the model ages only if this book is later than the loans that it learnt from."
+        elif not (
+            training and test and training.last_date and test.first_date and training.last_date <= test.first_date
+        ):
             yield "The test rows are not later than the training rows, so nothing here shows how the model ages."
         if test and (fewest := min(test.class_rows, default=0)) < _FEW_OF_A_CLASS:
             yield f"The rarest class has only {fewest:,} test rows. Read the intervals and not the central figures."
-        if data.set_aside and not evidence.timing:
+        if not evidence.timing and (aside := sum(rows for why, rows in data.set_aside.items() if REFUSED not in why)):
             yield (
-                f"{sum(data.set_aside.values()):,} rows were set aside. If they are loans still open, the recent loans "
+                f"{aside:,} rows were set aside. If they are loans still open, the recent loans "
                 "that remain are those that ended early, which can distort their bad rate."
             )
     yield (

@@ -10,7 +10,7 @@ from tierline.bundle.timing_evidence import CurvePair
 from tierline.charts import SMALL, Axis, Series, line_chart
 from tierline.prediction.hazards import NO_TERM, YEAR, HazardModel
 from tierline.report.page import Block, Cell, Charts, Grid, Heading, figure
-from tierline.report.wording import pd_horizon, percent
+from tierline.report.wording import is_split, pd_horizon, percent
 
 _SCORES_SHOWN = np.arange(-3, 3)
 
@@ -30,7 +30,14 @@ def curves(bundle: Bundle) -> Iterator[Block]:
     )
     yield Grid(
         f"On average, {found.extrapolated:.0%} of a loan’s PD is extrapolated",
-        ["Term", "Training loans", "Months that the PD covers", "Months seen", "Mean PD", "Share extrapolated"],
+        [
+            "Term",
+            "Training loans" if is_split(bundle) else "Loans",
+            "Months that the PD covers",
+            "Months seen",
+            "Mean PD",
+            "Share extrapolated",
+        ],
         [
             [it.name, it.loans, it.months, it.months_seen, percent(it.mean_pd), figure(it.extrapolated, ".0%")]
             for it in found.coverage
@@ -42,7 +49,8 @@ def curves(bundle: Bundle) -> Iterator[Block]:
     yield f"On {found.basis}, at the draft cut-offs. Each month’s step is of the loans that have had that month."
     yield Charts([_chart(f"{it.name.capitalize()} tier", it) for it in found.tiers])
     yield Heading("Defaults by vintage")
-    yield "On all the loans, with training rows scored out of fold. The model knows nothing of the economy."
+    scored = ", with training rows scored out of fold" * is_split(bundle)
+    yield f"On all the loans{scored}. The model knows nothing of the economy."
     yield Charts([_chart(it.name, it) for it in found.vintages])
     yield Heading("Repayment")
     yield Charts([_chart("Early or at term", found.repayment, "Repaid")])

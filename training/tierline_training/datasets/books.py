@@ -122,9 +122,8 @@ def used_columns(recipe: Recipe) -> list[str]:
 def read_books(recipe_file: RecipeFile, progress: Progress) -> Pool:
     recipe = recipe_file.recipe
     used, ragged = used_columns(recipe), recipe.book.set_aside_ragged
-    table = read_table(
-        recipe_file.book, recipe.book, expected=used, required=used, set_aside_ragged=ragged, progress=progress
-    )
+    origin = recipe_file.book if recipe_file.frame is None else recipe_file.frame
+    table = read_table(origin, recipe.book, expected=used, required=used, set_aside_ragged=ragged, progress=progress)
     books = [LoadedBook(recipe_file.book, table, recipe.target, recipe.timing)]
     for path, pooled in zip(recipe_file.books[1:], recipe.pool, strict=True):
         books.append(book := read_pooled_book(recipe, path, pooled, progress))
@@ -149,11 +148,8 @@ def read_pooled_book(recipe: Recipe, path: Path, pooled: PooledBook, progress: P
     headers, names = table.frame.columns, {recipe.as_listed(name): own for name, own in pooled.names.items()}
     target, closed, as_of = recipe.target, recipe.timing.closed, recipe.timing.as_of
     if find_column(SELECTION_COLUMN, headers):
-        export = ExportColumns.among(headers)
-        target = Target(column=export.outcome, bad=("bad",), good=("good",), open=("open",))
-        closed, as_of = (export.closed_on,), export.status_as_of
-        usual = {recipe.column_for("id"): export.application_id, recipe.column_for("date"): export.booked_on}
-        names = {name: own for name, own in usual.items() if name and name not in headers} | names
+        target, closed, as_of, usual = as_exported(recipe, headers)
+        names = usual | names
     frame = table.frame.with_columns(series_named(table.frame, own).alias(name) for name, own in names.items())
     # The first book's date of export is its own, and so is any column of it that this one lacks.
     inherited = as_of if isinstance(as_of, str) and find_column(as_of, frame.columns) else None
@@ -165,6 +161,15 @@ def read_pooled_book(recipe: Recipe, path: Path, pooled: PooledBook, progress: P
     if (pooled.target or target).kind != recipe.target.kind:
         raise BadRecipe(f"{path} holds good and bad loans, and the recipe's target is tiers. Remove it from [[pool]].")
     return LoadedBook(path, replace(table, frame=frame), pooled.target or target, dates)
+
+
+def as_exported(recipe: Recipe, headers: list[str]) -> tuple[Target, tuple[str, ...], str, dict[str, str]]:
+    """Return the target of a book that the service exported, its end dates, its date of export and its own names."""
+    export = ExportColumns.among(headers)
+    usual = {recipe.column_for("id"): export.application_id, recipe.column_for("date"): export.booked_on}
+    names = {name: own for name, own in usual.items() if name and name not in headers}
+    target = Target(column=export.outcome, bad=("bad",), good=("good",), open=("open",))
+    return target, (export.closed_on,), export.status_as_of, names
 
 
 def lacking_columns(recipe: Recipe, book: LoadedBook) -> list[str]:

@@ -11,7 +11,7 @@ from tierline.inputs.frames import as_written, read_column
 from tierline.inputs.names import find_column
 from tierline.inputs.readers import reader
 from tierline.inputs.schema import Field
-from tierline.inputs.values import Notation, category_key, period_in_name, text_key
+from tierline.inputs.values import Notation, cased_key, category_key, period_in_name, text_key
 from tierline.policy.rules import suggestion
 from tierline.runtime.arrays import Floats
 from tierline_training.datasets.kinds import are_percentages, guess_kind
@@ -74,11 +74,13 @@ def read_amounts(series: pl.Series, column: Column | None, notation: Notation, n
     return np.where(np.isin(cells, column.special_codes if column else ()), np.nan, cells)
 
 
-def list_categories(series: pl.Series, notation: Notation, not_missing: Iterable[object] | None) -> tuple[str, ...]:
+def list_categories(
+    series: pl.Series, notation: Notation, not_missing: Iterable[object] | None, match_case: bool = False
+) -> tuple[str, ...]:
     """List each category once, in its commonest spelling: numbers by size, then the rest by alphabet.
 
     `not_missing` has the words that usually mean no value and are categories here. If it is None, NA is a category only
-    among country or region codes.
+    among country or region codes. With `match_case`, each letter case is a category of its own.
     """
     counted = as_written(series).alias("value").value_counts(name="rows")
     if counted.height > MAX_CATEGORIES:
@@ -96,7 +98,10 @@ def list_categories(series: pl.Series, notation: Notation, not_missing: Iterable
             # Reading the cells reports it, with its row.
             continue
         if isinstance(text, str) and (key := category_key(text, declared)) is not None:
-            spellings.setdefault(key, text.strip() if text.strip().casefold() == key else key)
+            spellings.setdefault(
+                cased_key(text) if match_case and key != "na" else key,
+                text.strip() if text.strip().casefold() == key else key,
+            )
     if not_missing is None and not are_place_codes(spellings.keys() - {"na"}):
         spellings.pop("na", None)
     return tuple(spellings[key] for key in sorted(spellings, key=_natural_order))

@@ -113,6 +113,11 @@ class Dataset:
     def classes(self) -> tuple[str, ...]:
         return self.recipe.target.classes
 
+    @property
+    def is_split(self) -> bool:
+        """If not, the model was not fitted here, and every row is both a training row and a test row."""
+        return self.training is not self.test
+
     def keeping(self, factors: Collection[str], reason: str = "Not needed by any feature that was kept.") -> Self:
         """Keep only these factors. Other fields leave the schema, unless they are protected or feed a kept one."""
         needed = set(factors)

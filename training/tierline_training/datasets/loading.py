@@ -24,6 +24,7 @@ from tierline_training.datasets.cells import (
     unit_of,
 )
 from tierline_training.datasets.dataset import Dataset, Provenance, Rows
+from tierline_training.datasets.frozen import FrozenRows
 from tierline_training.datasets.labels import abridged
 from tierline_training.datasets.outcomes import read_outcomes, with_follow_up
 from tierline_training.datasets.seen import measure_schema
@@ -47,23 +48,32 @@ def load_dataset(recipe_file: RecipeFile, progress: Progress = silent) -> Datase
     return assemble_dataset(recipe_file.recipe, read_books(recipe_file, progress), progress)
 
 
-def assemble_dataset(recipe: Recipe, pool: Pool, progress: Progress = silent) -> Dataset:
+def assemble_dataset(
+    recipe: Recipe, pool: Pool, progress: Progress = silent, frozen: FrozenRows | None = None, measure: bool = False
+) -> Dataset:
+    """`frozen` rows are not split, and their schema stays as it is, unless it is to `measure` what they show."""
     progress("Labelling and splitting the rows")
     outcomes = read_outcomes(recipe, pool)
     outcomes.set_aside["they are ragged"] = sum(len(book.table.ragged_lines) for book in pool.books)
     if (weights := _weights(recipe, pool, outcomes.usable)) is not None:
         outcomes.leave_out(~(weights > 0), "their weight is 0")
+    if frozen:
+        frozen.leave_out_refused(outcomes)
     files, usable, labels, dates = pool.files, outcomes.usable, outcomes.labels.clip(0), outcomes.booked
     if not usable.any():
         raise BadRecipe(f"No row of {files[0].file} has a known outcome and a weight above 0. Check the [target].")
     groups, notes = find_groups(recipe, pool.frame, usable)
     kept = np.flatnonzero(usable)
-    split = split_rows(
-        recipe, labels[kept], None if groups is None else groups[kept], None if dates is None else dates[kept]
-    )
-    split = replace(split, training=kept[split.training], test=kept[split.test])
-
-    schema, values, protected = _read_fields(recipe, pool, split, usable, progress)
+    if frozen:
+        split, notes = RowSplit(kept, kept, "every row, since none is needed for fitting"), []
+        check_classes(recipe, [None, labels[kept]], "Use a larger book, or check which values are good and bad.")
+        schema, values, protected = _frozen_fields(frozen, kept, measure)
+    else:
+        split = split_rows(
+            recipe, labels[kept], None if groups is None else groups[kept], None if dates is None else dates[kept]
+        )
+        split = replace(split, training=kept[split.training], test=kept[split.test])
+        schema, values, protected = _read_fields(recipe, pool, split, usable, progress)
     present_score = _present_score(recipe, pool, usable)
     if weights is not None:
         weights = weights / weights[split.training].mean()
@@ -75,13 +85,13 @@ def assemble_dataset(recipe: Recipe, pool: Pool, progress: Progress = silent) ->
     sides, follow_up = [replace(book.take(rows), values=own) for rows, own in zip(places, values, strict=True)], None
     if outcomes.ages:
         follow_up, sides = with_follow_up(recipe, schema, outcomes.ages, list(zip(sides, places, strict=True)))
-        check_classes(recipe, [rows.labels for rows in sides], _LATER_EXPORT)
+        check_classes(recipe, [None if frozen else sides[0].labels, sides[1].labels], _LATER_EXPORT)
     dataset = Dataset(
         recipe=recipe,
         schema=schema,
         factors=tuple(name for name in schema.columns if name not in only_derived_from),
         training=sides[0],
-        test=sides[1],
+        test=sides[0 if frozen else 1],
         provenance=Provenance(
             file=abridged([it.file for it in files]),
             sha256=pool.fingerprint,
@@ -96,9 +106,25 @@ def assemble_dataset(recipe: Recipe, pool: Pool, progress: Progress = silent) ->
         ),
         follow_up=follow_up,
     )
+    if frozen:
+        return dataset
     # Left in, a field that the book began to record after the split would flag or ignore every real value.
     empty = [name for name, column in schema.columns.items() if np.isnan(values[0][:, column]).all()]
     return dataset.without(dict.fromkeys(empty, "Empty in every training row."))
+
+
+def _frozen_fields(frozen: FrozenRows, kept: Integers, measure: bool) -> tuple[Schema, list[Floats], dict[str, Floats]]:
+    schema, cells = frozen.schema, frozen.matrix()[kept]
+    if measure:
+        fields = [_with_bands(it, frozen.cells[it.name][kept]) for it in schema.fields]
+        schema, _ = measure_schema(schema.changed(fields=fields), cells)
+    return schema, [Deriver(schema).complete(cells)] * 2, {it.name: frozen.cells[it.name] for it in schema.protected}
+
+
+def _with_bands(field: Field, cells: Floats) -> Field:
+    if not field.protected or field.kind == "category" or field.bands:
+        return field
+    return field.model_copy(update={"bands": default_bands(cells[~np.isin(cells, field.special_codes)])})
 
 
 def _read_fields(
@@ -115,18 +141,14 @@ def _read_fields(
         # A unit is told in one notation, which is the first book's.
         series = series_named(pool.frame if recipe.columns[name].kind == "category" else pool.first.frame, name)
         known = series.filter((in_training if name in scored else pl.Series(usable))[: len(series)])
-        field = _field(name, recipe.columns[name], known, notation, name in scored)
+        field = describe_field(name, recipe.columns[name], known, notation, name in scored)
         cells = _cells(pool, field, usable)
         if field.scored:
             for matrix, rows in zip(matrices, (split.training, split.test), strict=True):
                 matrix[:, scored[name]] = cells[rows]
         if field.protected:
             protected[name] = cells
-            if field.kind != "category" and not field.bands:
-                amounts = cells[split.training]
-                bands = default_bands(amounts[~np.isin(amounts, field.special_codes)])
-                field = field.model_copy(update={"bands": bands})
-        fields.append(field)
+        fields.append(_with_bands(field, cells[split.training]))
     directions = resolve_directions(recipe.columns, recipe.derived).signs
     derived = [
         Derived(
@@ -146,7 +168,7 @@ def _read_fields(
     return schema, [training, Deriver(schema).complete(matrices[1])], protected
 
 
-def _field(name: str, column: Column, known: pl.Series, notation: Notation, scored: bool = False) -> Field:
+def describe_field(name: str, column: Column, known: pl.Series, notation: Notation, scored: bool = False) -> Field:
     """`known` has the rows that categories may be learnt from."""
     categories = list_categories(known, notation, column.not_missing) if column.kind == "category" else ()
     spellings = {text_key(category): category for category in categories}
@@ -179,7 +201,9 @@ def _weights(recipe: Recipe, pool: Pool, usable: Mask) -> Floats | None:
         return None
 
     def read(series: pl.Series, table: Table, needed: Mask) -> Floats:
-        weights = read_cells(series, _field(name, recipe.columns[name], series, table.notation), table.notation, needed)
+        weights = read_cells(
+            series, describe_field(name, recipe.columns[name], series, table.notation), table.notation, needed
+        )
         if len(rows := np.flatnonzero(needed & ~(weights >= 0))):
             raise BadCells(rows.tolist(), f"{name} is a weight, so it must be a number of 0 or more")
         return weights

@@ -1,5 +1,6 @@
 """Choose the test rows and the folds, keeping one borrower's loans, and copies of one row, on the same side."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -48,10 +49,12 @@ def split_rows(recipe: Recipe, labels: Integers, groups: Integers | None, dates:
     return split
 
 
-def check_classes(recipe: Recipe, labels: list[Integers], remedy: str) -> None:
-    """Refuse training and test rows that have too few of a class."""
+def check_classes(recipe: Recipe, labels: Sequence[Integers | None], remedy: str) -> None:
+    """Refuse training and test rows that have too few of a class. A side that is None is not used."""
     sides = zip(("training", "test"), labels, _FEWEST_OF_WORST, _FEWEST_OF_ANY, strict=True)
     for side, own, fewest, fewest_of_any in sides:
+        if own is None:
+            continue
         counts = np.bincount(own, minlength=len(recipe.target.classes))
         if min(counts[-1], counts[:-1].sum()) < fewest or counts.min() < fewest_of_any:
             found = ", ".join(f"{count:,} {name}" for count, name in zip(counts, recipe.target.classes, strict=True))

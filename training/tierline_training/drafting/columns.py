@@ -112,6 +112,16 @@ def draft_column(
     return draft
 
 
+def retyped(column: ColumnDraft, table: Table, kind: Kind) -> None:
+    """Read the column again as this kind, which an imported model has settled."""
+    series = table.frame[column.name]
+    categories = list_categories(series, table.notation, None) if kind == "category" else ()
+    unit = guess_kind(series, table.notation).unit if kind == "number" else None
+    again = _read(series, table, Field(name=column.name, kind=kind, unit=unit, categories=categories))
+    column.kind, column.categories = kind, categories
+    column.settings, column.cells, column.problem = again.settings, again.cells, again.problem
+
+
 def _filled(series: pl.Series) -> pl.Series:
     filled = series.drop_nulls()
     if series.dtype == pl.String:

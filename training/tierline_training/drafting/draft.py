@@ -38,6 +38,7 @@ from tierline_training.drafting.dates import (
 )
 from tierline_training.drafting.exclusions import exclude_by_name
 from tierline_training.drafting.factors import FactorDraft, draft_factors, word_reasons
+from tierline_training.drafting.imported import ImportDraft, keep_inputs
 from tierline_training.drafting.pooling import exclude_unshared
 from tierline_training.drafting.proxies import exclude_proxies
 from tierline_training.drafting.ratios import draft_ratios
@@ -72,6 +73,9 @@ class InitOptions:
     set_aside_ragged: bool = False
     timing: TimingOptions = TimingOptions()  # noqa: RUF009 (it is frozen)
     pool: tuple[Path, ...] = ()
+    frame: pl.DataFrame | None = None
+    """The book's rows, if they are in memory. `book` is then only its name."""
+    imported: ImportDraft | None = None
 
 
 @dataclass(frozen=True)
@@ -82,25 +86,34 @@ class InitResult:
 
 
 def write_recipe(options: InitOptions, output: Path, *, force: bool = False, progress: Progress = silent) -> InitResult:
-    if output.exists():
-        if any(book.exists() and output.samefile(book) for book in (options.book, *options.pool)):
-            raise BadRecipe(f"{output} is the book itself. Choose another path for the recipe.")
-        if not force and output.stat().st_size and not is_unedited(read_toml_text(output, BadRecipe)):
-            raise BadRecipe(f"{output} holds work that init did not write. Choose another path, or add --force.")
-    draft = draft_recipe(options, output.parent, progress)
+    if output.exists() and any(book.exists() and output.samefile(book) for book in (options.book, *options.pool)):
+        raise BadRecipe(f"{output} is the book itself. Choose another path for the recipe.")
+    if not force:
+        check_replaceable(output, ", or add --force")
+    save_draft(draft := draft_recipe(options, output.parent, progress), output)
+    return draft
+
+
+def check_replaceable(output: Path, otherwise: str = "") -> None:
+    if output.exists() and output.stat().st_size and not is_unedited(read_toml_text(output, BadRecipe)):
+        raise BadRecipe(f"{output} holds work that init did not write. Choose another path{otherwise}.")
+
+
+def save_draft(draft: InitResult, output: Path) -> None:
     with replacing(output) as file:
         file.write(draft.recipe_file.text.encode())
-    return draft
 
 
 def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent) -> InitResult:
     """Draft the recipe. Its path to the book is relative to `folder`, where it will be saved."""
     named = [name for name in (options.target, options.date, *options.timing.closed, options.timing.term) if name]
+    origin = options.book if options.frame is None else options.frame
     table = read_table(
-        options.book, options.reading, expected=named, set_aside_ragged=options.set_aside_ragged, progress=progress
+        origin, options.reading, expected=named, set_aside_ragged=options.set_aside_ragged, progress=progress
     )
     missing = tuple(dict.fromkeys([*options.reading.missing, *find_missing_words(table.frame, table.notation)]))
     table = replace(table, notation=table.notation.model_copy(update={"missing": missing}))
+    inputs = options.imported.inputs(table) if options.imported else None
     try:
         target = draft_target(
             series_named(table.frame, _header(table, options.target)), options.target_values, table.notation
@@ -121,6 +134,7 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
         options.timing,
         closed=tuple(_header(table, name) for name in options.timing.closed),
         term=options.timing.term and _header(table, options.timing.term),
+        hazards=inputs is None,
     )
     pooled = exclude_unshared(columns, target, options.pool, progress)
     timing = draft_timing(columns, labels, origination, said, pooled)
@@ -129,7 +143,11 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
     exclude_later_day_counts(columns, origination)
     exclude_by_name(columns)
     exclude_proxies(columns, origination)
-    durations = derive_durations(columns, origination)
+    durations = derive_durations(columns, origination) if inputs is None else {}
+    if inputs is not None:
+        keep_inputs(columns, inputs, table)
+        if timing.settings.get("term", [None])[0] not in inputs:
+            timing.settings.clear()
     if not any(column.role == "feature" for column in columns):
         reasons = " ".join(f"{column.name}: {column.why}" for column in columns[:10])
         raise BadRecipe(f"No column of {options.book} is left to score. {reasons}")
@@ -141,10 +159,17 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
         *table.notes,
     ]
     remarks += _copies(table.frame, target.column, columns)
-    name = options.name or re.sub(r"[^A-Za-z0-9_-]+", "-", options.book.name.split(".")[0]).strip("-_")[:64] or "model"
+    name = options.name or "model" * (options.frame is not None)
+    name = name or re.sub(r"[^A-Za-z0-9_-]+", "-", options.book.name.split(".")[0]).strip("-_")[:64] or "model"
     book = _book_settings(options, table, folder)
-    pool = [_relative(path, folder) for path in options.pool]
+    pool = [relative_path(path, folder) for path in options.pool]
     choices = RecipeDraft(name, book, target, columns, AT_RANDOM, remarks, timing.settings, pool)
+    if options.imported:
+        judged = np.flatnonzero(timing.labels >= 0)
+        factors = draft_factors(columns, {}, judged, timing.labels[judged].astype(np.float64))
+        word_reasons(factors)
+        draft = _parse(replace(choices, factors=factors, imported=options.imported.tables), folder)
+        return InitResult(replace(draft, frame=options.frame), [], [*target.warnings, *timing.warnings])
     draft = _parse(choices, folder)
     groups = find_groups(draft.recipe, table.frame, timing.labels != NOT_KNOWN)[0]
     split = choose_split(draft.recipe, timing, groups, origination)
@@ -155,7 +180,8 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
     choices = replace(choices, factors=_draft_factors(columns, durations, rows, risks, table.frame.columns))
     if draft.recipe.has_hazards:
         free_falling_term(choices.factors, draft.recipe.term_column)
-    return InitResult(_parse(choices, folder), _summarise(choices, labels, timing), warnings + split.warnings)
+    draft = replace(_parse(choices, folder), frame=options.frame)
+    return InitResult(draft, _summarise(choices, labels, timing), warnings + split.warnings)
 
 
 def _draft_factors(
@@ -249,7 +275,7 @@ def _copies(frame: pl.DataFrame, target: str, columns: Sequence[ColumnDraft]) ->
     return [f"{n_copies:,} rows repeat another row, apart from ids; no split will part them."] if n_copies else []
 
 
-def _relative(book: Path, folder: Path) -> str:
+def relative_path(book: Path, folder: Path) -> str:
     book, folder = book.absolute(), folder.resolve()
     near = len(Path(os.path.commonpath([book, folder])).parts) > 1 if book.anchor == folder.anchor else False
     path = Path(os.path.relpath(book.parent.resolve() / book.name, folder)) if near else book
@@ -257,7 +283,7 @@ def _relative(book: Path, folder: Path) -> str:
 
 
 def _book_settings(options: InitOptions, table: Table, folder: Path) -> dict[str, tuple[Any, str]]:
-    settings: dict[str, tuple[Any, str]] = {"path": (_relative(options.book, folder), "")}
+    settings: dict[str, tuple[Any, str]] = {"path": (relative_path(options.book, folder), "")}
     if table.findings.sheet:
         settings["sheet"] = (table.findings.sheet, "The sheet that holds the target.")
     if table.findings.headerless:

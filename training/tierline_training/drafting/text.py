@@ -2,7 +2,7 @@
 
 import hashlib
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,8 @@ class RecipeDraft:
     pool: Sequence[str]
     """The paths of further books."""
     factors: Sequence[FactorDraft] = ()
+    imported: Mapping[str, Mapping[str, Any]] | None = None
+    """The tables that take the place of the split and the learner."""
 
 
 def recipe_text(choices: RecipeDraft) -> str:
@@ -89,10 +91,13 @@ def _lines(choices: RecipeDraft) -> Iterator[str]:
         yield ""
     yield "# To compare the model with the score that you use today, name its column:"
     yield '# [present_score]\n# column = "..."\n# higher_is = "safer"\n'
-    yield "[split]"
-    yield _commented(f"by = {_value(choices.split[0])}", choices.split[1])
-    yield "\n[learner]"
-    yield _commented('name = "auto"', "Picks among exactly explainable models, on the training rows only.")
+    for name, settings in (choices.imported or {}).items():
+        yield from (f"[{name}]", *(f"{key} = {_value(value)}" for key, value in settings.items()), "")
+    if not choices.imported:
+        yield "[split]"
+        yield _commented(f"by = {_value(choices.split[0])}", choices.split[1])
+        yield "\n[learner]"
+        yield _commented('name = "auto"', "Picks among exactly explainable models, on the training rows only.")
     yield from _reasons(choices.factors)
 
 

@@ -54,6 +54,8 @@ class TimingOptions:
     as_of: date | None = None
     term: str | None = None
     horizon: int | None = None
+    hazards: bool = True
+    """Whether the model may be one of monthly hazards."""
 
 
 @dataclass
@@ -96,7 +98,7 @@ def draft_timing(
     terms, settings = _find_term(columns, labels, ages, said.term)
     if closed and not said.closed and terms is not None and end_when_due(labels, ages.ended, terms, ages.lag):
         closed = []
-    if not closed:
+    if not (closed and said.hazards):
         if said.horizon:
             raise BadRecipe(
                 "A horizon needs the date on which each loan ended or was last paid. Name it with --closed."

@@ -26,8 +26,7 @@ def measure_behaviour(
 ) -> Behaviour:
     decider, schema = Decider(bundle), bundle.schema
     explaining_cost = bundle.predictor.compiled.explaining_cost
-    n_changed = np.clip(_CELLS_FOR_A_CHANGE // len(schema.factors) ** 2, _FEWEST_ROWS, _MOST_CHANGED)
-    n_changed = 2 * _FEWEST_ROWS if explaining_cost > _SLOW_MICROSECONDS else n_changed
+    n_changed = rows_to_change(bundle)
     n_explained = int(np.clip(_EXPLAINING_MICROSECONDS / explaining_cost, _FEWEST_ROWS, _MOST_EXPLAINED))
     rows = np.random.default_rng(0).permutation(len(dataset.test))[:_MOST_SCREENED]
     cells = dataset.test.values[rows, : len(schema.scored)]
@@ -48,6 +47,12 @@ def measure_behaviour(
         reasons=[ReasonCount(factor=it.factor, case=it.case, rows=rows) for it, rows in counts.most_common()],
         without_reason=(explained[:, 0] == len(decider.catalogue.reasons) - 1).sum(),
     )
+
+
+def rows_to_change(bundle: Bundle) -> int:
+    if bundle.predictor.compiled.explaining_cost > _SLOW_MICROSECONDS:
+        return 2 * _FEWEST_ROWS
+    return int(np.clip(_CELLS_FOR_A_CHANGE // len(bundle.schema.factors) ** 2, _FEWEST_ROWS, _MOST_CHANGED))
 
 
 def _assess(decider: Decider, cells: Floats, explain: bool = False) -> Assessment:

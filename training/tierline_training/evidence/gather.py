@@ -70,27 +70,33 @@ def gather_evidence(
         "performance": performance.measure_performance(test, dataset.classes, cutoffs),
         "test_counts": PredictionCounts.measure(test),
         "rivals": tuple(rivals),
-        "periods": performance.measure_periods(training, test, bundle.profile.risk),
+        "periods": performance.measure_periods(
+            training if dataset.is_split else training.take(np.arange(0)), test, bundle.profile.risk
+        ),
         "risk_drift": performance.measure_drift(bundle.profile.risk, risk(test_probabilities)),
         "cutoffs": CutoffTable.measure(outcomes, out_of_fold, training.weights),
         "timing": timing,
     }
+    if not dataset.is_split:
+        # A profile that was measured on these very rows shows no drift.
+        found |= {"out_of_fold_metrics": {}} | ({} if bundle.evidence.basis == "validation" else {"risk_drift": None})
     progress("Measuring each field's effect")
     explained = ContributionSample.measure(bundle, dataset.training.values)
     effects = measure_effects(dataset, bundle, training, explained)
     found |= {"effects": effects, "explained_rows": len(explained.rows)}
-    if bundle.schema.protected:
+    if dataset.schema.protected:
         progress("Comparing protected groups")
         screen = ProxyScreen.of(dataset, bundle, explained)
-        found["fairness"] = fairness = _fairness(bundle, training, test, policy, screen)
-        found["alternatives"] = propose_alternatives(dataset, bundle, training, screen, effects, fairness)
+        found["fairness"] = fairness = _fairness(dataset, training, test, policy, screen)
+        if dataset.is_split:
+            found["alternatives"] = propose_alternatives(dataset, bundle, training, screen, effects, fairness)
     return Evidence.model_validate(dict(bundle.evidence) | found)
 
 
 def _fairness(
-    bundle: Bundle, training: Predictions, test: Predictions, policy: Policy, screen: ProxyScreen
+    dataset: Dataset, training: Predictions, test: Predictions, policy: Policy, screen: ProxyScreen
 ) -> tuple[Fairness, ...]:
-    if len(test.judged_rows) >= ENOUGH_TEST_ROWS_FOR_GROUPS:
+    if len(test.judged_rows) >= ENOUGH_TEST_ROWS_FOR_GROUPS or not dataset.is_split:
         rows, basis = test, f"the {len(test):,} test rows"
     else:
         rows = training.followed_by(test)
@@ -98,15 +104,15 @@ def _fairness(
     decisions = approved(training.probabilities, policy.cutoffs)
     return tuple(
         measure_fairness(field, rows, policy, basis).model_copy(update=screen.screen(field, training, decisions))
-        for field in bundle.schema.protected
+        for field in dataset.schema.protected
     )
 
 
 def _describe(dataset: Dataset) -> TrainingData:
-    sides = {"training": dataset.training, "test": dataset.test}
+    sides = {"training": dataset.training, "test": dataset.test} if dataset.is_split else {"test": dataset.test}
     return TrainingData(
         **vars(dataset.provenance),
-        training_rows=len(dataset.training),
+        training_rows=len(dataset.training) * dataset.is_split,
         test_rows=len(dataset.test),
         weighted=dataset.training.weights is not None,
         parts={name: _part(rows, len(dataset.classes)) for name, rows in sides.items()},

@@ -94,9 +94,10 @@ def measure_timing(
     assert dataset.follow_up
     training = FollowedLoans.of(model, dataset.training, out_of_fold)
     test = FollowedLoans.of(model, dataset.test, test_probabilities)
-    everyone, month, outcomes = training.followed_by(test), judging_month(model, dataset.test), training.outcomes()
+    everyone = training.followed_by(test) if dataset.is_split else test
+    month, outcomes = judging_month(model, dataset.test), training.outcomes()
     shown, basis = test, "the test rows"
-    if test.labels.sum() < _ENOUGH_TEST_DEFAULTS:
+    if test.labels.sum() < _ENOUGH_TEST_DEFAULTS and dataset.is_split:
         shown, basis = everyone, "the test rows and the training rows’ out-of-fold scores"
     tiers = assign_tiers(np.column_stack([1 - shown.pds, shown.pds]), cutoffs)
     dated = everyone.take(np.flatnonzero(~np.isnan(everyone.dates)))

@@ -53,6 +53,14 @@ class FittedTrees(FittedEstimator):
         return split_thresholds(self._dump[0])
 
 
+def read_nodes(nodes: Any, values: Floats) -> Tree:
+    """Read a scikit-learn estimator's `tree_`, with these values for its nodes."""
+    children = nodes.children_left, nodes.children_right
+    return Tree(
+        nodes.feature, nodes.threshold, *children, nodes.missing_go_to_left, nodes.weighted_n_node_samples, values
+    )
+
+
 def voting_constraints(sample: Sample) -> list[int] | None:
     """scikit-learn takes none beside missing values. What then reverses is measured and reported."""
     return sample.monotone if any(sample.monotone) and not np.isnan(sample.features).any() else None
@@ -82,18 +90,7 @@ class VotingTrees(FittedTrees):
         return [stages[size] for size in sizes]
 
     def read_trees(self) -> tuple[list[Tree], Floats]:
-        trees = [
-            Tree(
-                nodes.feature,
-                nodes.threshold,
-                nodes.children_left,
-                nodes.children_right,
-                nodes.missing_go_to_left,
-                nodes.weighted_n_node_samples,
-                nodes.value[:, 0] / len(self._members),
-            )
-            for nodes in (member.tree_ for member in self._members)
-        ]
+        trees = [read_nodes(it.tree_, it.tree_.value[:, 0] / len(self._members)) for it in self._members]
         return trees, np.zeros(self.n_classes)
 
     def link(self) -> Link:

@@ -172,7 +172,7 @@ def _scaled(feature: Feature, column: Floats, transform: Transform) -> Feature:
 
 def describe_features(plan: Plan, steps: PreprocessingSteps, directions: Mapping[str, int]) -> tuple[FeatureInfo, ...]:
     """Describe a plan's features to the learner. `directions` are those that the factors must keep."""
-    fills = {it.factor: it.fill for it in plan.features if not isinstance(it, Indicator)}
+    fills = {it.factor: it.fill for it in plan.features if isinstance(it, Number | Lookup)}
     described = []
     for feature in plan.features:
         info = _describe(feature, plan.schema, steps, directions.get(feature.factor, 0) * steps.directed)

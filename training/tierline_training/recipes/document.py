@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import polars as pl
 import pydantic
 import tomlkit
 from pydantic import model_validator
@@ -23,6 +24,7 @@ from tierline.prediction.points import Scale
 from tierline.tables.options import MAX_COLUMNS, Reading
 from tierline_training.recipes.columns import Column, Derivation, Role, Target
 from tierline_training.recipes.directions import resolve_directions
+from tierline_training.recipes.imported import ImportSettings
 from tierline_training.recipes.search import Search
 from tierline_training.recipes.timing import EndDates, Timing
 
@@ -107,6 +109,7 @@ class Recipe(Document):
     split: Split = Split()
     preprocessing: Preprocessing = Preprocessing()
     learner: LearnerChoice = LearnerChoice()
+    imported: ImportSettings | None = pydantic.Field(None, alias="import")
     search: Search | None = None
     scale: Scale = Scale()
     present_score: PresentScore | None = None
@@ -233,6 +236,15 @@ class Recipe(Document):
         return self
 
     @model_validator(mode="after")
+    def _check_import(self) -> Self:
+        fitting = {"learner", "search", "preprocessing", "derived", "experiment", "pool"} & self.model_fields_set
+        if self.imported and fitting:
+            raise ValueError(f"an imported model is left as it is, so [import] cannot go with [{min(fitting)}]")
+        if self.imported and (self.target.kind == "tiers" or self.has_hazards):
+            raise ValueError("an imported model predicts good or bad, and not tiers or monthly hazards")
+        return self
+
+    @model_validator(mode="after")
     def _check_timing(self) -> Self:
         timing, term = self.timing, self.term_column
         if any(it.target and it.target.kind != self.target.kind for it in self.pool):
@@ -263,6 +275,8 @@ class RecipeFile:
     recipe: Recipe
     text: str
     folder: Path
+    frame: pl.DataFrame | None = None
+    """The book's rows, if they are in memory and not in its file."""
 
     @classmethod
     def parse(cls, text: str, folder: str | os.PathLike[str] = ".", subject: str = "The recipe") -> Self:
@@ -280,7 +294,7 @@ class RecipeFile:
         """Change some values and keep the comments. Tables merge, a list's by position, and None removes a key."""
         document = tomlkit.parse(self.text)
         _merge(document, changes)
-        return self.parse(tomlkit.dumps(document), self.folder)
+        return replace(self.parse(tomlkit.dumps(document), self.folder), frame=self.frame)
 
     def with_learner(self, name: str) -> Self:
         """Switch to another learner, dropping the settings and the grid that belonged to the recipe's own."""

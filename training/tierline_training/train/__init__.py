@@ -7,20 +7,16 @@ write_bundle(training.bundle, "models/cards.tierline")
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 from joblib import cpu_count
 
 from tierline.bundle.contents import Bundle
 from tierline.bundle.evidence import Evidence, Leak
-from tierline.bundle.profile import Profile
 from tierline.policy.document import draft_policy
 from tierline.prediction.baseline import Baseline
 from tierline.prediction.predictor import Predictor, risk
 from tierline.runtime.arrays import Floats
 from tierline.runtime.progress import Progress, silent
-from tierline.scoring.flags import NO_FLAG, Flagger
 from tierline.stats.cutoffs import CutoffTable
-from tierline.stats.rates import effective_counts
 from tierline_training.datasets.contradictions import without_contradictions
 from tierline_training.datasets.dataset import Dataset
 from tierline_training.datasets.leakage import without_suspects
@@ -31,29 +27,37 @@ from tierline_training.learners import make_learner
 from tierline_training.learners.interface import FitOptions, FittedModel, Learner
 from tierline_training.preparation.oversampling import oversample_before_splitting
 from tierline_training.preparation.plans import PreprocessingSteps
-from tierline_training.recipes.document import Recipe, RecipeFile
+from tierline_training.recipes.document import BadRecipe, Recipe, RecipeFile
 from tierline_training.search.run import apply_search
 from tierline_training.train.constraint_cost import measure_cost
 from tierline_training.train.expected_scores import expected_probabilities
 from tierline_training.train.fitting import ModelFit, OutOfFold, fit_model
+from tierline_training.train.frozen import Measured, flagged_test_rows, measure_profile
 
 
 @dataclass(frozen=True)
-class Training:
-    bundle: Bundle
-    dataset: Dataset
-    """As the model saw it, with the bundle's schema."""
+class Training(Measured):
     learner: Learner
     """With the settings that a search chose."""
     fitted: FittedModel
     """The library's own model."""
     out_of_fold: Floats
-    test_probabilities: Floats
+
+
+def run_recipe(recipe_file: RecipeFile, progress: Progress = silent) -> Measured:
+    """Train the recipe, or import the model that it names."""
+    if recipe_file.recipe.imported is None:
+        return train(recipe_file, progress)
+    from tierline_training.train.imported import import_recipe  # Training need not wait for the readers.
+
+    return import_recipe(recipe_file, progress)
 
 
 def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | None = None) -> Training:
     """Train the recipe. The same recipe and book give the same bundle, whatever the number of threads."""
     recipe = recipe_file.recipe
+    if recipe.imported:
+        raise BadRecipe("This recipe imports a model, so there is nothing to fit. Use `tierline train` on it.")
     learner = make_learner(recipe.learner.name, recipe.learner.settings)
     # A fault in the recipe must not wait for a large book to be read.
     PreprocessingSteps.resolve(recipe, learner)
@@ -75,7 +79,7 @@ def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | N
         learner=learner.name,
         predictor=predictor,
         baseline=Baseline.measure(predictor, rows.values, rows.weights),
-        profile=_profile(dataset, risk(out_of_fold)),
+        profile=measure_profile(dataset, risk(out_of_fold)),
         policy=draft_policy(predictor.target, cutoffs, wording),
         recipe=recipe_file.text,
         scale=recipe.scale,
@@ -94,7 +98,7 @@ def train(recipe_file: RecipeFile, progress: Progress = silent, threads: int | N
     progress("Trying worse and missing values")
     behaviour = measure_behaviour(dataset, bundle, learner.keeps_directions(len(dataset.classes)), cost)
     evidence = evidence.model_copy(update={"behaviour": behaviour})
-    return Training(replace(bundle, evidence=evidence), dataset, learner, fit.fitted, out_of_fold, test_probabilities)
+    return Training(replace(bundle, evidence=evidence), dataset, test_probabilities, learner, fit.fitted, out_of_fold)
 
 
 def load_screened_dataset(recipe_file: RecipeFile, progress: Progress = silent) -> tuple[Dataset, tuple[Leak, ...]]:
@@ -106,17 +110,6 @@ def load_screened_dataset(recipe_file: RecipeFile, progress: Progress = silent) 
     if dataset.recipe.experiment.smote_before_split:
         dataset = oversample_before_splitting(dataset)
     return dataset, leaks
-
-
-def _profile(dataset: Dataset, risks: Floats) -> Profile:
-    rows = dataset.training
-    if rows.weights is None:
-        return Profile.measure(dataset.schema, rows.values, risks)
-    # Live applicants resemble the weighted book, so rows are drawn by weight, as many as the weights are worth.
-    ends = np.cumsum(rows.weights)
-    n_drawn = round(effective_counts(rows.labels, rows.weights)[1])
-    drawn = np.searchsorted(ends, (np.arange(n_drawn) + 0.5) * ends[-1] / n_drawn)
-    return Profile.measure(dataset.schema, rows.values[drawn], risks[drawn])
 
 
 def _challenger(dataset: Dataset, fit: ModelFit, evidence: Evidence) -> Challenger | None:
@@ -150,18 +143,6 @@ def disclosures(dataset: Dataset, fitted: FittedModel, leaks: Sequence[Leak]) ->
     if not fitted.converged:
         found.append("The learner stopped at its bound on iterations before it had converged.")
     return (*found, *fitted.disclosures)
-
-
-def flagged_test_rows(dataset: Dataset) -> tuple[str, ...]:
-    """Return a note on how many test rows would be referred for unfamiliar values, if any would."""
-    flagged = Flagger(dataset.schema).find(dataset.test.values) != NO_FLAG
-    if not flagged.any():
-        return ()
-    rows, commonest = flagged.any(axis=1), dataset.schema.factors[flagged.sum(axis=0).argmax()].name
-    return (
-        f"{rows.sum():,} of the test rows ({rows.mean():.2%}) would be referred for a missing or unfamiliar "
-        f"value, most often in {commonest}.",
-    )
 
 
 def _unused_wording(recipe: Recipe) -> tuple[str, ...]:

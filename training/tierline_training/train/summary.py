@@ -8,15 +8,15 @@ import polars as pl
 
 from tierline.bundle.contents import Bundle
 from tierline.decision import TIERS
-from tierline.policy.document import parse_policy
+from tierline.policy.document import Policy, parse_policy
 from tierline.policy.tiers import assign_tiers
 from tierline.report.findings import list_findings
-from tierline.report.wording import TargetTerms, horizon_note
+from tierline.report.wording import TargetTerms, horizon_note, parity_lines
 from tierline.scoring.columns import PROBABILITY_COLUMNS
 from tierline.stats.survival import NEVER
 from tierline_training.datasets.dataset import Dataset, Rows
 from tierline_training.datasets.labels import abridged
-from tierline_training.train import Training
+from tierline_training.train.frozen import Measured
 
 _METRICS = {
     "outcome": ("auc", "gini", "ks", "brier", "mean_pd", "bad_rate"),
@@ -24,12 +24,13 @@ _METRICS = {
 }
 
 
-def summarise(training: Training) -> str:
+def summarise(training: Measured, policy: Policy | None = None) -> str:
     bundle = training.bundle
     evidence = bundle.evidence
     titles = TargetTerms.measured(bundle).metrics
     metrics = {titles[key]: evidence.metrics.get(key) for key in _METRICS[bundle.predictor.target]}
-    width, findings = max(map(len, metrics)), list_findings(bundle)
+    metrics_shown = _METRICS[bundle.predictor.target]
+    width, findings = max(map(len, metrics)), list_findings(bundle, policy)
     sections = {
         "Rows": list(_rows(training)),
         "Columns": list(_columns(training)),
@@ -37,21 +38,42 @@ def summarise(training: Training) -> str:
             *(f"{title:<{width}}  {estimate:.3f}" for title, estimate in metrics.items() if estimate),
             *filter(None, [horizon_note(bundle)]),
         ],
+        "Parity with the original": parity_lines(bundle),
+        **{
+            f"Less those of {rival.name}, with paired intervals": [
+                f"{titles[key]:<{width}}  {gain:+.4f}"
+                for key, gain in rival.differences.items()
+                if key in metrics_shown
+            ]
+            for rival in (evidence.rivals if evidence.basis == "validation" else ())
+        },
         "Grave findings, which the approver must acknowledge": [it.text for it in findings if it.grave],
         "Findings that need attention": [it.text for it in findings if not it.grave],
-        "Draft cut-offs": [_cutoffs(bundle)],
+        "Draft cut-offs": [_cutoffs(bundle)] * (evidence.basis != "validation"),
         "The approver will be told": evidence.disclosures,
         "This bundle cannot be registered": evidence.blockers,
     }
     blocks = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
-    return "\n\n".join([f"Trained {bundle.name} with {bundle.learner}.", *blocks])
+    return "\n\n".join([_heading(bundle), *blocks])
 
 
-def _rows(training: Training) -> Iterator[str]:
+def _heading(bundle: Bundle) -> str:
+    if imported := bundle.evidence.basis == "import" and bundle.evidence.imported:
+        return f"Imported {bundle.name} from {imported.file} ({imported.kind})."
+    done = {
+        "training": "Trained {} with {}.",
+        "recalibration": "Recalibrated {} ({}).",
+        "validation": "Validated {} ({}).",
+    }
+    return done[bundle.evidence.basis].format(bundle.name, bundle.learner)
+
+
+def _rows(training: Measured) -> Iterator[str]:
     dataset = training.dataset
     provenance = dataset.provenance
     yield f"{provenance.rows:,} in {provenance.file}"
-    for rows, purpose in ((dataset.training, "training"), (dataset.test, f"testing: {provenance.split}")):
+    sides = (dataset.training, "training"), (dataset.test, f"testing: {provenance.split}")
+    for rows, purpose in sides if dataset.is_split else sides[1:]:
         counts = ", ".join(
             f"{n:,} {name}" for name, n in _statuses(dataset, rows).value_counts().sort("actual").iter_rows()
         )
@@ -67,7 +89,7 @@ def _statuses(dataset: Dataset, rows: Rows) -> pl.Series:
     return pl.Series("actual", names, pl.Enum(names)).gather(places)
 
 
-def _columns(training: Training) -> Iterator[str]:
+def _columns(training: Measured) -> Iterator[str]:
     dataset = training.dataset
     schema = dataset.schema
     yield f"{len(schema.scored):,} scored" + (f", and {len(schema.derived):,} derived" if schema.derived else "")
@@ -90,10 +112,10 @@ def _cutoffs(bundle: Bundle) -> str:
     )
 
 
-def predictions(training: Training) -> pl.DataFrame:
+def predictions(training: Measured, policy: Policy | None = None) -> pl.DataFrame:
     """Tabulate the test rows' predictions in the book's order. `row` counts the book's data rows from 1."""
     test, classes, probabilities = training.dataset.test, training.dataset.classes, training.test_probabilities
-    tiers = assign_tiers(probabilities, parse_policy(training.bundle.policy).cutoffs)
+    tiers = assign_tiers(probabilities, (policy or parse_policy(training.bundle.policy)).cutoffs)
     columns = {
         "row": pl.Series(test.positions + 1).replace(0, None),
         "id": test.ids,

@@ -1,13 +1,13 @@
 """Gradient-boosted trees by LightGBM."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 from lightgbm import Booster, LGBMClassifier
 from pydantic import Field
 
-from tierline.engine.thresholds import just_below
 from tierline.engine.trees import Tree
 from tierline.runtime.arrays import Features, Floats
 from tierline_training.learners.interface import (
@@ -25,7 +25,7 @@ from tierline_training.learners.trees import Boosting, FittedTrees, shares
 # Left to itself, LightGBM picks its memory layout by timing both.
 REPRODUCIBLE: dict[str, Any] = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 # LightGBM reads anything this close to zero as zero.
-_ZERO = float(np.float32(1e-35))
+ZERO = float(np.float32(1e-35))
 
 
 class LightGBM(Boosting):
@@ -79,23 +79,31 @@ def read_booster(booster: Booster, weight: float = 1.0, first_output: int = 0) -
     """Read the trees, with their leaves times `weight`. The first ones hold the intercepts."""
     n_outputs = booster.num_model_per_iteration()
     dumps = booster.dump_model()["tree_info"]
-    return [_read_tree(dump["tree_structure"], first_output + dump["tree_index"] % n_outputs, weight) for dump in dumps]
+    return [read_tree(dump["tree_structure"], first_output + dump["tree_index"] % n_outputs, weight) for dump in dumps]
 
 
-def _read_tree(root: dict[str, Any], output: int, weight: float) -> Tree:
+def numeric_split(node: dict[str, Any]) -> tuple[int, float, bool]:
+    """Return a split's feature, its threshold, and whether a missing value goes left."""
+    threshold = node["threshold"]
+    # Where training had no missing value, one is read as zero.
+    missing_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
+    return node["split_feature"], math.nextafter(-ZERO, -1) if threshold == -ZERO else threshold, missing_left
+
+
+def read_tree(
+    root: dict[str, Any],
+    output: int,
+    weight: float,
+    split: Callable[[dict[str, Any]], tuple[int, float, bool]] = numeric_split,
+) -> Tree:
     nodes = [root]
     rows: list[tuple[int, float, int, int, bool, float, float]] = []
     for node in nodes:  # The list grows as children are found.
         if "leaf_value" in node:
             rows.append((0, 0.0, -1, -1, False, node.get("leaf_count", 1), node["leaf_value"] * weight))
             continue
-        threshold = node["threshold"]
-        # Where training had no missing value, one is read as zero.
-        missing_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
-        if threshold == -_ZERO:
-            threshold = float(just_below(np.float32(threshold)))
-        left = len(nodes)
-        rows.append((node["split_feature"], threshold, left, left + 1, missing_left, node["internal_count"], 0.0))
+        (tested, threshold, missing_left), left = split(node), len(nodes)
+        rows.append((tested, threshold, left, left + 1, missing_left, node["internal_count"], 0.0))
         nodes += node["left_child"], node["right_child"]
     feature, thresholds, lefts, rights, missing, cover, value = map(np.array, zip(*rows, strict=True))
     return Tree(feature, thresholds, lefts, rights, missing, cover, value, output)

@@ -71,15 +71,18 @@ def _estimate(values: Floats, weights: Floats, added_variance: float) -> tuple[F
 
 class FittedBayes(FittedEstimator):
     def export(self) -> tuple[CompiledModel, Link]:
-        model = self.estimator
-        if isinstance(model, KernelNB):
-            densities = [[Density(*density) for density in of_class] for of_class in model.densities_]
-        else:
-            densities = [
-                [Density([mean], deviation) for mean, deviation in zip(means, deviations, strict=True)]
-                for means, deviations in zip(model.theta_, np.sqrt(model.var_), strict=True)
-            ]
-        return NaiveBayes(model.class_prior_, densities), link_to(self.n_classes, "softmax")
+        return read_densities(self.estimator), link_to(self.n_classes, "softmax")
+
+
+def read_densities(model: Any) -> NaiveBayes:
+    if isinstance(model, KernelNB):
+        densities = [[Density(*density) for density in of_class] for of_class in model.densities_]
+    else:
+        densities = [
+            [Density([mean], deviation) for mean, deviation in zip(means, deviations, strict=True)]
+            for means, deviations in zip(model.theta_, np.sqrt(model.var_), strict=True)
+        ]
+    return NaiveBayes(model.class_prior_, densities)
 
 
 LEARNER = Bayes

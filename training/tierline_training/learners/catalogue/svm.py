@@ -1,5 +1,6 @@
 """A support vector machine, with Platt's sigmoid on cross-validated margins."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.svm import SVC
 
 from tierline.engine.compiled_model import CompiledModel
+from tierline.engine.sampled import Background
 from tierline.engine.svm import MAX_DEGREE, Kernel, Svm
 from tierline.prediction.link import Link
 from tierline_training.learners.estimators import (
@@ -70,23 +72,21 @@ class FittedSupportVectors(FittedEstimator):
 
     def export(self) -> tuple[CompiledModel, Link]:
         machine, sigmoids = self._calibrated.estimator, self._calibrated.calibrators
-        owners = np.repeat(np.arange(self.n_classes), machine.n_support_)
-        # A vector has a coefficient against each other class in turn, skipping its own.
-        coefficients = [
-            np.select([owners == first, owners == second], [machine.dual_coef_[second - 1], machine.dual_coef_[first]])
-            for first, second in combinations(range(self.n_classes), 2)
-        ]
-        compiled = Svm(
-            machine.support_vectors_,
-            np.column_stack(coefficients),
-            machine.intercept_,
-            # Only this attribute holds the number that "scale" or "auto" stood for.
-            Kernel(machine.kernel, float(machine._gamma), machine.degree, machine.coef0),
-            [sigmoid.a_ for sigmoid in sigmoids],
-            [sigmoid.b_ for sigmoid in sigmoids],
-            self._background.draw(),
-        )
-        return compiled, logit_link(self.n_classes)
+        slopes, offsets = [sigmoid.a_ for sigmoid in sigmoids], [sigmoid.b_ for sigmoid in sigmoids]
+        return read_machine(machine, slopes, offsets, self._background.draw()), logit_link(self.n_classes)
+
+
+def read_machine(machine: Any, slopes: Sequence[float], offsets: Sequence[float], background: Background) -> Svm:
+    owners = np.repeat(np.arange(len(machine.classes_)), machine.n_support_)
+    # A vector has a coefficient against each other class in turn, skipping its own.
+    coefficients = [
+        np.select([owners == first, owners == second], [machine.dual_coef_[second - 1], machine.dual_coef_[first]])
+        for first, second in combinations(range(len(machine.classes_)), 2)
+    ]
+    # Only this attribute holds the number that "scale" or "auto" stood for.
+    kernel = Kernel(machine.kernel, float(machine._gamma), machine.degree, machine.coef0)
+    vectors, intercepts = machine.support_vectors_, machine.intercept_
+    return Svm(vectors, np.column_stack(coefficients), intercepts, kernel, slopes, offsets, background)
 
 
 LEARNER = SupportVectors

@@ -53,22 +53,26 @@ class FittedXGBoost(FittedTrees):
     def read_trees(self) -> tuple[list[Tree], Floats]:
         dump = orjson.loads(self.estimator.get_booster().save_raw("json"))["learner"]
         model = dump["gradient_booster"]["model"]
-        trees = []
-        for nodes, output in zip(model["trees"], model["tree_info"], strict=True):
-            # One array holds a split's threshold and a leaf's value.
-            numbers = np.array(nodes["split_conditions"], np.float32)
-            children = nodes["left_children"], nodes["right_children"]
-            missing_left, cover = nodes["default_left"], nodes["sum_hessian"]
-            trees.append(
-                Tree(nodes["split_indices"], just_below(numbers), *children, missing_left, cover, numbers, output)
-            )
-        # There is an intercept for each class: a probability for two classes, and logits for more.
-        base = np.array(orjson.loads(dump["learner_model_param"]["base_score"]), np.float64)
-        return trees, logit(base) if self.n_classes == 2 else base
+        trees = [read_tree(nodes, output) for nodes, output in zip(model["trees"], model["tree_info"], strict=True)]
+        return trees, read_intercepts(dump["learner_model_param"])
 
     def importances(self) -> Mapping[str, Floats]:
         gains = self.estimator.get_booster().get_score(importance_type="total_gain")
         return {"gain": shares([gains.get(f"f{feature}", 0.0) for feature in range(self.n_features)])}
+
+
+def read_tree(nodes: Mapping[str, Any], output: int) -> Tree:
+    # One array holds a split's threshold and a leaf's value.
+    numbers = np.array(nodes["split_conditions"], np.float32)
+    children = nodes["left_children"], nodes["right_children"]
+    missing_left, cover = nodes["default_left"], nodes["sum_hessian"]
+    return Tree(nodes["split_indices"], just_below(numbers), *children, missing_left, cover, numbers, output)
+
+
+def read_intercepts(parameters: Mapping[str, str]) -> Floats:
+    """There is one for each class: a probability for two classes, and logits for more."""
+    base = np.array(orjson.loads(parameters["base_score"]), np.float64, ndmin=1)
+    return base if int(parameters["num_class"]) else logit(base)
 
 
 LEARNER = XGBoost

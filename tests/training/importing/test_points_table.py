@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+import xlsxwriter
+from numpy.testing import assert_array_equal
+
+import tierline
+from tests.support.imports import imported, loans, translated
+from tierline.inputs.values import Notation
+from tierline_training.importing.formats.points.bins import read_category_bin, read_number_bin
+from tierline_training.importing.translation.signals import BadModel
+
+ROWS = [
+    ["Application scorecard, 2019"],
+    [],
+    ["Base score", 600, "", "Base odds", "20:1"],
+    ["PDO", 20],
+    ["Characteristic", "Attribute", "Points", "Reason code"],
+    ["Base points", "", 500],
+    ["Income", "< 30000", 0, "R1"],
+    ["", "30000 - <60000", 25],
+    ["", "60000+", 48],
+    [],
+    ["Debt ratio", "(-inf, 0.35]", 40, "R2"],
+    ["", "> 0.35", 5],
+    ["Delinquencies", "0", 30, "R3"],
+    ["", "1 to 2", 10],
+    ["", "3 or more", 0, "R4"],
+    ["", "-9", 12, "R5"],
+    ["Purpose", "Car, Home", 7, "R6"],
+    ["", "all other", 3],
+    ["", "Missing", 1],
+]
+
+
+def points(frame):
+    return (
+        500
+        + np.select([frame["income"] < 30000, frame["income"] < 60000], [0, 25], 48)
+        + np.where(frame["debt_ratio"] <= 0.35, 40, 5)
+        + frame["delinquencies"].map(lambda count: {0: 30, 1: 10, 2: 10, -9: 12}.get(count, 0))
+        + np.select([frame["purpose"].isin(["car", "home"]), frame["purpose"].isna()], [7, 1], 3)
+    )
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(rows=ROWS, old="", new=""):
+        text = "\n".join(";".join(map(str, row)) for row in rows)
+        (path := tmp_path / "card.csv").write_text(text.replace(old, new) if old else text)
+        return path
+
+    return write
+
+
+def test_a_workbook_as_an_analyst_lays_it_out_gives_its_points_and_its_codes(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "card.xlsx") as workbook:
+        workbook.add_worksheet("Notes").write_row(0, 0, ["Approved in 2019"])
+        sheet = workbook.add_worksheet("Card")
+        for at, row in enumerate(ROWS):
+            sheet.write_row(at, 1, row)
+    result, others = imported(tmp_path / "card.xlsx", loans().assign(old=points(loans())), scores="old"), loans(300, 1)
+
+    assert_array_equal(result.model.score_frame(others)["score"], points(others))
+    decision = result.model.score({"income": 29_999, "debt_ratio": 0.35000001, "delinquencies": 3, "purpose": "CAR"})
+    assert (decision.score, [it.code for it in decision.reasons]) == (512, ["R1", "R2", "R4"])
+    assert decision.probabilities["bad"] == pytest.approx(1 / (1 + 20 * 2 ** ((512 - 600) / 20)))
+    assert "parity_unproved" not in result.findings["code"].tolist()
+    for name, value, message in [
+        ("income", None, "must not be null"),
+        ("delinquencies", 2.5, "at most 2 or at least 3"),
+    ]:
+        with pytest.raises(tierline.InvalidApplicant, match=message):
+            result.model.score(result.model.records.example() | {name: value})
+
+
+def test_a_table_with_no_scale_gets_one_from_the_book_and_keeps_its_points(table):
+    path = table(ROWS[4:])
+    with pytest.raises(BadModel, match="does not say what odds"):
+        imported(path)
+
+    result = imported(path, recalibrate=True)
+
+    assert_array_equal(result.model.score_frame(loans())["score"], points(loans()))
+    assert result.predictions.filter(regex="bad").mean().item() == pytest.approx(loans()["bad"].mean(), abs=0.005)
+
+
+def test_scores_that_differ_refuse_the_import_and_show_the_rows(table):
+    old = points(loans()) + np.isin(np.arange(400), [6, 41])
+
+    with pytest.raises(BadModel, match=r"differs from the column old on 2 of 400 rows(.|\n)*row 7: .*\n  row 42: "):
+        imported(table(), loans().assign(old=old), scores="old")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("30000 - <60000", "30000 - 60000", "Lines 8 and 9 of the table both hold 60000 in income"),
+        ("60000+", "lots", "In line 9 of the table, 'lots' is not a range"),
+        ("60000+;48", "60000+;", "Line 9 of the table has a bin with no characteristic or no points"),
+        (";500", ";n/a", "Line 6 of the table names base points, with no number"),
+        ("60000+", "", "Line 9 of the table has points and no bin"),
+        ("PDO;20", "", "Add a row for its pdo"),
+        ("Income", "Salary", "columns that the book does not have: Salary"),
+        ("> 0.35", "> 35%", "are percentages, and the book seems to hold fractions"),
+        ("all other", "home", "both hold the value 'Home' of purpose"),
+        ("Points", "Weight", "columns headed Characteristic, Bin and Points"),
+    ],
+)
+def test_a_doubtful_table_is_refused_by_its_line(table, old, new, message):
+    with pytest.raises(BadModel, match=message):
+        translated(table(ROWS, old, new), loans())
+
+
+@pytest.mark.parametrize(
+    ("labels", "inside", "outside"),
+    [
+        ("under 25|<25|age < 25|less than 25|[-inf,25)|low - <25|(-inf; 25)", [-1e9, 24.999], [25]),
+        ("<= 25|≤25|up to 25|25 or less|25 and under|(-inf, 25]|low-25", [25], [25.001]),
+        ("25+|>=25|25 or more|25 years and over|[25, inf)|25 - high|at least 25", [25, 1e9], [24.999]),
+        ("25 to under 35|[25,35)|25 <= x < 35|25-<35|>=25 and <35|[25, 35[", [25, 34.999], [24.999, 35]),
+        ("-5 - -1|-5 to -1|[-5, -1]|-5..-1|−5 – −1", [-5, -1], [-5.1, -0.9]),
+        ("$1,000 - $4,999.50|1000 to 4999.5", [1000, 4999.5], [999, 5000]),
+    ],
+)
+def test_a_range_reads_alike_however_it_is_written(labels, inside, outside):
+    for label in labels.split("|"):
+        ((first, last),) = read_number_bin(label, Notation(decimal=".")).ranges
+
+        assert [first <= it <= last for it in inside + outside] == [it in inside for it in inside + outside], label
+
+
+@pytest.mark.parametrize(
+    ("label", "values", "missing", "others"),
+    [
+        ("none taken, or all repaid, rent", ["none taken, or all repaid", "rent"], False, False),
+        ("['own' 'rent']", ["own", "rent"], False, False),
+        ("own%,%missing", ["own"], True, False),
+        ("Other", ["Other"], False, False),
+        ("all other or missing", [], True, True),
+    ],
+)
+def test_a_list_of_categories_is_split_as_the_book_suggests(label, values, missing, others):
+    found = read_category_bin(label, {"none taken, or all repaid", "rent", "own", "other"})
+
+    assert (found.values, found.missing, found.others) == (values, missing, others)

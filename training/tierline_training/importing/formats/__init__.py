@@ -1,0 +1,1 @@
+"""Each format's reader, which translates a model for one book."""

@@ -1,0 +1,1 @@
+"""Fitted Python objects: scikit-learn and imbalanced-learn pipelines, and optbinning scorecards."""

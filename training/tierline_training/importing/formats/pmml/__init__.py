@@ -1,0 +1,1 @@
+"""PMML. It is never run: each element is translated, or refused by name."""

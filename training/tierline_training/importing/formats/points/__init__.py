@@ -1,0 +1,1 @@
+"""A scorecard as a table of points, in CSV or a workbook."""
