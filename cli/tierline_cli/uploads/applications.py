@@ -31,10 +31,12 @@ _ANSWERED = ("application_id", "decision_id", "version", "tier", "action")
 class ApplicationUpload:
     """A file that has been checked in full, so that a fault in it is found before any of it goes on record."""
 
-    def __init__(self, name: str, file: Path, id_column: str, options: Reading, progress: Progress) -> None:
+    def __init__(
+        self, name: str, file: Path, id_column: str, options: Reading, progress: Progress, all_columns: bool
+    ) -> None:
         self._name, self._id_column = name, id_column
         self._inputs = ModelInputs.model_validate(client.call("GET", f"{client.model_path(name)}/inputs"))
-        applicants = ApplicantFile(file, self._inputs, id_column, options)
+        applicants = ApplicantFile(file, self._inputs, id_column, options, all_columns=all_columns)
         source, problems = applicants.stream.source, list[str]()
         self._chunks: list[Chunk] = []
         self._n_rows = 0
@@ -84,6 +86,12 @@ class ApplicationUpload:
             columns = [
                 _json_values(chunk.frame[field.name], field, chunk.notation, self._inputs.verbatim) for field in fields
             ]
+            # Nothing here says what another column holds, so it goes as it is written.
+            for series in chunk.frame.drop({*names, self._id_column}):
+                if not (series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Duration)):
+                    names.append(series.name)
+                    cells = series.fill_nan(None) if series.dtype.is_float() else series
+                    columns.append(cells.cast(pl.String).to_list())
             for application_id, *values in zip(application_ids(chunk.frame[self._id_column]), *columns, strict=True):
                 yield {"application_id": application_id, "applicant": dict(zip(names, values, strict=True))}
 
