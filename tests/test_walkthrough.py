@@ -41,9 +41,13 @@ def follow(api, tmp_path, monkeypatch):
 
 @ONLY_SQLITE
 def test_a_model_lives_through_2011_and_is_replaced(api, follow):
-    follow("Train and go live")
+    assert "Parity is unproved" in follow("Go live with the old scorecard")
+    follow("Challenge it")
+    eventually(lambda: succeeded(api.get("approver", "/models/loans/versions/2/shadow"))["compared"] == 500)
+    assert "Approval rate 83.4% -> 81.0%" in api.command("approver", "models", "compare", "loans", "2").output
+    follow("Replace it")
 
-    assert "ALERT loans version 1: Verification of income has drifted" in follow("Meet 2011")
+    assert "ALERT loans version 2: Verification of income has drifted" in follow("Meet 2011")
     factors = {factor["name"]: factor for factor in report(api)["factors"]}
     sixty_months = factors["term"]["bins"][-1]
     assert (sixty_months["training"], sixty_months["live"]) == pytest.approx((0.16, 0.35), abs=0.01)
@@ -58,14 +62,14 @@ def test_a_model_lives_through_2011_and_is_replaced(api, follow):
     assert "Columns: 13 scored" in follow("Retrain and shadow")
     book, later = pl.read_csv("book.csv", infer_schema=False), len(pl.read_csv("later.csv", infer_schema=False))
     assert (len(book), (book["outcome"] == "bad").sum()) == (21_721, defaults)
-    eventually(lambda: succeeded(api.get("approver", "/models/loans/versions/2/shadow"))["compared"] == later)
+    eventually(lambda: succeeded(api.get("approver", "/models/loans/versions/3/shadow"))["compared"] == later)
 
     follow("Promote and roll back")
-    assert succeeded(api.get("auditor", "/models/loans"))["live_version"] == 1
-    assert report(api, version=2)["volume"]["decisions"] == later
+    assert succeeded(api.get("auditor", "/models/loans"))["live_version"] == 2
+    assert report(api, version=3)["volume"]["decisions"] == later
 
     printed = follow("Replay, erase and verify")
-    assert f'"identical": true,\n  "replayed": {21_721 + 2 * later},' in printed
+    assert f'"identical": true,\n  "replayed": {500 + 21_721 + 2 * later},' in printed
     assert "The record is intact" in printed
     after = report(api)
     assert (after["volume"]["decisions"], after["backtest"]["mature"]) == (21_720 + later, 21_720)
@@ -73,7 +77,8 @@ def test_a_model_lives_through_2011_and_is_replaced(api, follow):
 
 @ONLY_SQLITE
 def test_the_applicants_that_it_was_trained_among_raise_no_alert(api, follow):
-    follow("Train and go live")
+    for heading in ("Go live with the old scorecard", "Challenge it", "Replace it"):
+        follow(heading)
     past, sent = pl.read_csv("past.csv", infer_schema=False).sample(fraction=1, shuffle=True, seed=1), 0
 
     for total in (30, 100, 500, 6000):
