@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 import tierline
+from tests.formats.freeze_imports import write_imports
 from tests.support.loan_books import loan_book
 from tests.support.open_books import AS_OF, drafted, open_loans
 from tests.support.serving import eventually, serving, succeeded
@@ -153,6 +154,7 @@ def freeze(folder):
     folder.mkdir()  # It fails if the folder exists, since examples are never written twice.
     applicants = write_models(folder)
     write_hazard_model(folder / "hazards")
+    write_imports(folder / "imports")
     with TemporaryDirectory() as scratch:
         with serving(f"sqlite:///{scratch}/tierline.db") as api:
             record = fill_database(api, folder, applicants)

@@ -14,6 +14,7 @@ from alembic.config import Config
 from sqlalchemy import MetaData, NullPool, create_engine, insert, select, update
 
 import tierline
+from tests.formats.freeze_imports import answer_of
 from tests.support.serving import refused, serving, succeeded
 from tierline.engine import COMPILED_MODELS
 from tierline.report.validation import write_report
@@ -26,6 +27,7 @@ from tierline_app.database.connection import Database
 from tierline_app.ledger.proofs import Checkpoint, read_checkpoint
 from tierline_training.recipes.document import read_recipe
 from tierline_training.train import train
+from tierline_training.train.imported import import_recipe
 
 FOLDERS = sorted(Path(__file__).parent.glob("[0-9]*"))
 each_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -192,9 +194,23 @@ def test_a_hazard_model_gives_its_stored_answer_and_trains_again(folder):
     assert again.probabilities == pytest.approx(answer["probabilities"], abs=0.02)
 
 
+@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("*/imports")), ids=lambda it: it.parent.name)
+def test_imported_models_give_their_stored_answers_and_the_recipe_imports_again(folder):
+    [stored] = lines(folder / "answers.json")
+    models = {name: tierline.load(folder / "bundles" / f"{name}.tierline") for name in stored["answers"]}
+    again = Model(import_recipe(read_recipe(folder / "recipe.toml")).bundle)
+
+    for name, model in models.items():
+        for applicant, expected in zip(stored["applicants"], stored["answers"][name], strict=True):
+            found = answer_of(model, applicant)
+            assert found.pop("probabilities", 0) == pytest.approx(expected.pop("probabilities", 0), rel=0, abs=1e-9)
+            assert {key: found[key] for key in expected} == expected
+    assert again.score(stored["applicants"][0]).score == stored["answers"]["points"][0]["score"]
+
+
 def test_every_kind_of_compiled_model_has_a_frozen_bundle():
     kinds = set()
-    for path in Path(__file__).parent.glob("*/bundles/*.tierline"):
+    for path in Path(__file__).parent.glob("**/bundles/*.tierline"):
         with ZipFile(path) as bundle:
             kinds.update(re.findall(r'"(?:form|kind)": ?"(\w+)"', bundle.read("manifest.json").decode()))
 
