@@ -91,6 +91,20 @@ def test_sending_a_file_again_decides_only_what_was_not_decided(live, tmp_path, 
     assert pl.read_csv(answers)["action"].to_list() == [it["answer"]["action"] for it in live.recorded()]
 
 
+def test_send_passes_on_a_shadows_fields_and_no_others(live, tmp_path):
+    policy = '[cutoffs]\nmedium = 0.1\nhigh = 0.3\n[fields]\nbranch = { type = "category", example = "Ely" }\n'
+    succeeded(live.register(policy=policy))
+    succeeded(live.post("modeller", "/models/handmade/versions/2/shadow", reason="A trial"))
+    (file := tmp_path / "in.csv").write_text(
+        "id,amount,income,housing,late payments,name,Branch\n1,9000,,own,0,Ann,Ely\n"
+    )
+
+    live.command("scorer", "send", "handmade", file, "--id", "id")
+
+    [record] = live.recorded()
+    assert (record["applicant"]["branch"], record["answer"]["ignored"]) == ("Ely", [])
+
+
 @pytest.mark.parametrize("dtype", [pl.Decimal(38, 10), pl.Float64, pl.Binary, "json"])
 def test_a_typed_id_is_the_same_in_score_send_and_outcomes(live, tmp_path, dtype):
     file, scored = tmp_path / "in", tmp_path / "scored.csv"

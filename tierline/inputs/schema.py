@@ -254,3 +254,5 @@ class ModelInputs(Document):
     """The book's, which applies to a file that shows none of its own."""
     book_columns: tuple[str, ...] = ()
     """The names that the recipe gave to a book with no header, which fit a file that is laid out like it."""
+    shadow_fields: tuple[str, ...] = ()
+    """The further fields that the service's shadows read."""

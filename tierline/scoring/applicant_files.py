@@ -14,21 +14,15 @@ class ApplicantFile:
     """A file's chunks. Iterate them once, to the end: the whole file can still be refused after the last."""
 
     def __init__(
-        self,
-        file: Path,
-        inputs: ModelInputs,
-        id_column: str | None,
-        options: Reading,
-        chunk_cells: int = CHUNK_CELLS,
-        all_columns: bool = False,
+        self, file: Path, inputs: ModelInputs, id_column: str | None, options: Reading, chunk_cells: int = CHUNK_CELLS
     ) -> None:
         self._inputs = inputs
         self.stream = TableStream(
             file,
             options,
-            expected=[*(field.name for field in inputs.fields), *filter(None, [id_column])],
+            expected=[*(field.name for field in inputs.fields), *inputs.shadow_fields, *filter(None, [id_column])],
             required=inputs.required,
-            only_expected=not all_columns,
+            only_expected=True,
             usual=Reading(columns=inputs.book_columns, **inputs.notation.model_dump()),
             chunk_cells=chunk_cells,
         )

@@ -64,7 +64,9 @@ def live_input_schema(name: str, _: CanReadInputs, registry: RegistryDep) -> dic
 @router.get("/{name}/inputs")
 def live_inputs(name: str, _: CanReadInputs, registry: RegistryDep) -> ModelInputs:
     """The live version's fields with their units, and its book's notation. `tierline send` reads a file by them."""
-    return registry.live.serving(name).model.inputs()
+    serving = registry.live.serving(name)
+    further = serving.shadow_fields - {field.name for field in serving.model.fields}
+    return serving.model.inputs().model_copy(update={"shadow_fields": tuple(sorted(further))})
 
 
 @router.get("/{name}/example")

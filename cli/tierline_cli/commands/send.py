@@ -24,9 +24,6 @@ def send(
     id: Annotated[str, typer.Option(metavar="COLUMN", help="The column of application ids.")] = "application_id",
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="OUT.csv", help="For the answers.")] = None,
     run: Annotated[str, typer.Option(metavar="NAME", help="A new name has the same file decided afresh.")] = "",
-    all_columns: Annotated[
-        bool, typer.Option("--all-columns", help="Also send those that the live version lacks, for a shadow.")
-    ] = False,
     *,
     reading: "Reading",
 ) -> None:
@@ -37,7 +34,7 @@ def send(
         check_output(output, [file])
     actions, repeated = Counter[str](), 0
     with showing_progress() as progress, replacing(output) if output else nullcontext() as out:
-        applications = ApplicationUpload(name, file, id, reading, progress, all_columns)
+        applications = ApplicationUpload(name, file, id, reading, progress)
         for answers, stored in applications.send(run, progress):
             if out:
                 out.write(answers_csv(answers, header=not actions))

@@ -31,12 +31,10 @@ _ANSWERED = ("application_id", "decision_id", "version", "tier", "action")
 class ApplicationUpload:
     """A file that has been checked in full, so that a fault in it is found before any of it goes on record."""
 
-    def __init__(
-        self, name: str, file: Path, id_column: str, options: Reading, progress: Progress, all_columns: bool
-    ) -> None:
+    def __init__(self, name: str, file: Path, id_column: str, options: Reading, progress: Progress) -> None:
         self._name, self._id_column = name, id_column
         self._inputs = ModelInputs.model_validate(client.call("GET", f"{client.model_path(name)}/inputs"))
-        applicants = ApplicantFile(file, self._inputs, id_column, options, all_columns=all_columns)
+        applicants = ApplicantFile(file, self._inputs, id_column, options)
         source, problems = applicants.stream.source, list[str]()
         self._chunks: list[Chunk] = []
         self._n_rows = 0
@@ -86,8 +84,8 @@ class ApplicationUpload:
             columns = [
                 _json_values(chunk.frame[field.name], field, chunk.notation, self._inputs.verbatim) for field in fields
             ]
-            # Nothing here says what another column holds, so it goes as it is written.
-            for series in chunk.frame.drop({*names, self._id_column}):
+            # Only a shadow knows what its own fields hold, so they go as they are written.
+            for series in (it for it in chunk.frame if it.name in self._inputs.shadow_fields):
                 if not (series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Duration)):
                     names.append(series.name)
                     cells = series.fill_nan(None) if series.dtype.is_float() else series
