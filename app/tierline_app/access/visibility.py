@@ -38,7 +38,7 @@ _FAIRNESS_SECTIONS = ("Fairness", "Less discriminatory alternatives", "Recipe an
 _WHOLE_MODEL_FINDINGS = (
     *("few_loans", "not_measured", "no_ranking", "suspicious_auc", "auc_falls", "mean_pd", "ranks_worse"),
     *("not_shown_better", "calibration_low", "calibration_medium", "calibration_high", "no_reason"),
-    *("extrapolated", "open_loans", "selected"),
+    *("extrapolated", "open_loans", "selected", "parity_unproved", "fitted_on_book", "refused_rows"),
 )
 _WHOLE_MODEL_SECTIONS = (
     *(

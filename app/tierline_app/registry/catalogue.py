@@ -57,7 +57,7 @@ class BundleSummary(BaseModel):
     target: TargetKind
     exact_reasons: bool
     training_data: TrainingData | None
-    metrics: dict[str, Estimate] = Field(description="On the held-out rows, at the draft's cut-offs.")
+    metrics: dict[str, Estimate] = Field(description="On the test rows, at the draft's cut-offs.")
     disclosures: list[str] = Field(description="What an approver must know before approving.")
     leaks_let_in: list[Leak] = Field(description="Suspected leaks that the modeller chose to score, with why.")
 
