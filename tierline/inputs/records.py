@@ -8,7 +8,7 @@ import pydantic
 
 from tierline.errors import FieldProblem, InvalidApplicant
 from tierline.inputs.readers import DEAD_END, Clean, dead_ends, decode, encoder, reader
-from tierline.inputs.schema import Field
+from tierline.inputs.schema import Cells, Field
 from tierline.inputs.values import Notation
 
 
@@ -30,7 +30,10 @@ class RecordReader:
         self.names = frozenset(field.name for field in fields)
         self._order = [field.name for field in fields]
         self._encoders = [(field.name, encoder(field)) for field in fields if field.scored]
-        self._dead_ends = dead_ends(fields)
+        # An ensemble's dead ends mostly begin alike, with a value that few applicants have.
+        self._dead_ends: dict[tuple[str, Cells], list[tuple[Cells, ...]]] = {}
+        for name, path in dead_ends(fields):
+            self._dead_ends.setdefault((name, path[0]), []).append(path)
         # A column may have any name, `model_config` included, so the names are aliases.
         definitions: dict[str, Any] = {
             f"field_{position}": (
@@ -50,8 +53,10 @@ class RecordReader:
         cells = [encode(clean[name]) for name, encode in self._encoders]
         if self._dead_ends:
             by_name = {name: cell for (name, _), cell in zip(self._encoders, cells, strict=True)}
-            for name, path in self._dead_ends:
-                if all(each.hold(by_name[each.field]) for each in path):
+            for (name, first), paths in self._dead_ends.items():
+                if first.hold(by_name[first.field]) and any(
+                    all(each.hold(by_name[each.field]) for each in path) for path in paths
+                ):
                     raise InvalidApplicant([FieldProblem(name, DEAD_END)])
         return Applicant(clean, cells, ignored)
 

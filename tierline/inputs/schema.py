@@ -61,6 +61,9 @@ class Cells(Document):
         return found
 
 
+_TreePath = Annotated[tuple[Cells, ...], pydantic.Field(min_length=1)]
+
+
 class Unscorable(Document):
     """The values for which an imported model has no result. They are refused, since any score would be made up."""
 
@@ -69,7 +72,7 @@ class Unscorable(Document):
     """Any category that is not listed."""
     fractions: bool = False
     ranges: Ranges = ()
-    dead_ends: Annotated[tuple[tuple[Cells, ...], ...], pydantic.Field(max_length=MAX_DEAD_ENDS)] = ()
+    dead_ends: Annotated[tuple[_TreePath, ...], pydantic.Field(max_length=MAX_DEAD_ENDS)] = ()
     """Paths on which a tree has no branch for this field's value. A row is on one if all its cells hold."""
 
 
