@@ -11,6 +11,8 @@ from tierline_cli.main import app
 from tierline_training.recipes.document import read_recipe
 from tierline_training.studies.tiers.design import packaged_recipe
 
+pytestmark = pytest.mark.stress
+
 ROWS = 300
 # Two folds and, for the outcomes, few trees keep this quick. Neither changes the path that is tested.
 QUICK_SPLIT = {"split": {"folds": 2}}

@@ -12,6 +12,8 @@ from tierline_training.studies.tiers import run
 from tierline_training.studies.tiers.design import BOOKS, packaged_recipe
 from tierline_training.train import train
 
+pytestmark = pytest.mark.stress
+
 ROWS = 150
 
 

@@ -12,6 +12,8 @@ from tierline_training.studies.wrapper.design import BOOKS, MODES, TRANSFORMS, L
 from tierline_training.studies.wrapper.run import run_wrapper_study
 from tierline_training.train import train
 
+pytestmark = pytest.mark.stress
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
