@@ -84,6 +84,40 @@ def test_a_table_with_no_scale_gets_one_from_the_book_and_keeps_its_points(table
     assert result.predictions.filter(regex="bad").mean().item() == pytest.approx(loans()["bad"].mean(), abs=0.005)
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "Base points 600|Variable;Bin;Points|late;under 3;10|;3+;0|late;Total;10",
+        "Base;600|Variable;Bin;From;To;Points|late;0;0;3;10|;1;3;;0",
+        "Variable;Bin;Range;Points|const;;;600|late;0;<3;10|;1;3+;0",
+        "Variable;Lower (>);Upper (<=);Points|Base points;;;600|late;;2;10|;2;;0",
+        "Variable;From;To (inclusive);Points|Base points;;;600|late;;2;10|;2;;0",
+        "Variable;Bin;Points|Base points;;600|term;36;10|;all other;0",
+    ],
+)
+def test_one_scorecard_gives_the_same_points_in_any_layout(table, lines):
+    late = 3 * loans()["bad"] + np.arange(400) % 3 - (np.arange(400) % 5 == 0) * loans()["bad"]
+    book = loans().assign(late=late, term=np.where(late < 3, " 36 months", " 60 months"))
+    path = table([["[Draft] card"], *ROWS[2:4], *([line] for line in lines.split("|"))])
+
+    assert_array_equal(imported(path, book).model.score_frame(book)["score"], 600 + 10 * (late < 3))
+
+
+def test_bins_in_another_period_than_the_books_are_refused(table):
+    rows = [ROWS[4], ["term_months", "under 4 years", 10], ["", "4 years or more", 0]]
+
+    with pytest.raises(BadModel, match="are in years, and the book has months"):
+        translated(table(rows), loans().assign(term_months=[36, 60] * 200))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [("Car, Home", "Cars, Home", "the table has 'Cars', which no loan has"), ("0.35", "35", "the bin in line 12")],
+)
+def test_the_approver_is_told_of_a_bin_that_no_loan_is_in(table, old, new, note):
+    assert note in " ".join(translated(table(ROWS, old, new), loans()).notes)
+
+
 def test_scores_that_differ_refuse_the_import_and_show_the_rows(table):
     old = points(loans()) + np.isin(np.arange(400), [6, 41])
 
@@ -103,6 +137,11 @@ def test_scores_that_differ_refuse_the_import_and_show_the_rows(table):
         ("Income", "Salary", "columns that the book does not have: Salary"),
         ("> 0.35", "> 35%", "are percentages, and the book seems to hold fractions"),
         ("all other", "home", "both hold the value 'Home' of purpose"),
+        ("< 30000;0;R1\n;30000 - <60000;25\n;60000+", "< 30.000;0\n;30.000+", "30.000 for income reads as 30"),
+        ("Base points;;500", "", "even its best score of 125 has a PD over 50%"),
+        ("20:1", "20:0", "Line 3 of the table has odds to 0"),
+        ("Car, Home", "1-3", "name none of the book's categories"),
+        (";-9;", ";Special;", "'Special' does not say which values are special"),
         ("Points", "Weight", "columns headed Characteristic, Bin and Points"),
     ],
 )
@@ -116,8 +155,12 @@ def test_a_doubtful_table_is_refused_by_its_line(table, old, new, message):
     [
         ("under 25|<25|age < 25|less than 25|[-inf,25)|low - <25|(-inf; 25)", [-1e9, 24.999], [25]),
         ("<= 25|≤25|up to 25|25 or less|25 and under|(-inf, 25]|low-25", [25], [25.001]),
-        ("25+|>=25|25 or more|25 years and over|[25, inf)|25 - high|at least 25", [25, 1e9], [24.999]),
-        ("25 to under 35|[25,35)|25 <= x < 35|25-<35|>=25 and <35|[25, 35[", [25, 34.999], [24.999, 35]),
+        (
+            "25+|>=25|25 or more|25 years and over|[25, inf)|25 - high|25 -< high|25<= age|at least 25",
+            [25, 1e9],
+            [24.999],
+        ),
+        ("25 to under 35|[25,35)|25 <= x < 35|25-<35|>=25 and <35|[25, 35[|[25 ~ 35)", [25, 34.999], [24.999, 35]),
         ("-5 - -1|-5 to -1|[-5, -1]|-5..-1|−5 – −1", [-5, -1], [-5.1, -0.9]),
         ("$1,000 - $4,999.50|1000 to 4999.5", [1000, 4999.5], [999, 5000]),
     ],
@@ -134,6 +177,11 @@ def test_a_range_reads_alike_however_it_is_written(labels, inside, outside):
     [
         ("none taken, or all repaid, rent", ["none taken, or all repaid", "rent"], False, False),
         ("['own' 'rent']", ["own", "rent"], False, False),
+        ("<StringArray>\n['own', 'rent']\nLength: 2, dtype: str", ["own", "rent"], False, False),
+        ("['own']\nCategories (2, object): ['own', 'rent']", ["own"], False, False),
+        ("{own, rent}", ["own", "rent"], False, False),
+        ("own/rent/missing", ["own", "rent"], True, False),
+        ("radio/tv", ["radio/tv"], False, False),
         ("own%,%missing", ["own"], True, False),
         ("Other", ["Other"], False, False),
         ("all other or missing", [], True, True),

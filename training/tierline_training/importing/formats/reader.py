@@ -40,6 +40,8 @@ class ModelSource:
     def of(cls, model: Any) -> "ModelSource":
         if isinstance(model, str | os.PathLike):
             return cls(os.fspath(model), _read(Path(model)), is_file=True)
+        if model is None:
+            raise BadModel("The model is None. Give the path of its file, or the fitted object.")
         name, library = type(model).__name__, type(model).__module__.partition(".")[0]
         # These have no predict_proba, so they go the way of their files.
         if (library, name) == ("xgboost", "Booster"):
@@ -118,7 +120,7 @@ def translate(source: ModelSource, book: BookColumns, settings: ImportSettings) 
         from tierline_training.importing.formats.pmml.models import read_pmml
 
         return read_pmml(content, book, settings.higher_is)
-    if not start.startswith((b"{", b"[", b"CBM1", b"binf", b"booster[")) and not re.match(rb"tree\s+version=", start):
+    if not re.match(rb"""\{|\[\s*["{\[\]]|CBM1|binf|booster\[|tree\s+version=""", start):
         from tierline_training.importing.formats.points.reader import read_points_table
 
         return read_points_table(content, source.name, book, settings.higher_is)

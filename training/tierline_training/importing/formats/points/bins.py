@@ -33,7 +33,13 @@ _TRAILING = {
     ">=": r"\+|plus|(or|and|&) (more|over|above|up|older|higher)",
 }
 _NAME = r"[^\W\d][\w .]*?"
+# optbinning's table holds arrays of categories, which are saved as pandas prints them.
+_PANDAS_TRIMMINGS = re.compile(r"^<\w+Array>|\n(Length: \d+(, dtype: .*)?|Categories \(\d+, [\s\S]*)")
 _QUOTED = re.compile(r"""(?:^|(?<=[\s,;\[]))(?:"((?:[^"]|"")*)"|'([^']*)')(?=$|[\s,;\]])""")
+
+
+class UnnamedCodes(BadValue):
+    """A bin is for special codes, and names none."""
 
 
 @dataclass
@@ -51,11 +57,13 @@ def read_number_bin(label: str, notation: Notation) -> Bin:
     text = " ".join(label.casefold().split()).removeprefix("'")
     for sign, plain in {"≤": "<=", "≥": ">=", "–": "-", "—": "-", "−": "-", "%,%": "|"}.items():
         text = text.replace(sign, plain)
+    if re.search(r"\bspecials?\b(?!.*\d)", text):
+        raise UnnamedCodes("does not say which values are special")
     found = Bin()
     for part in re.split(r"\s*\|\s*|,? or (?!less|under|below|fewer|lower|more|over|above|up|older|higher)", text):
         for item in [part] if re.match(r"[\[(\]]", part) else re.split(r"\s*;\s*|, ", part):
             item = re.sub(r"^(special )?(codes? )?=? ?", "", item)
-            if (word := item.strip("()")) in MISSING_WORDS or word in OTHER_WORDS:
+            if (word := item.strip("()_")) in MISSING_WORDS or word in OTHER_WORDS:
                 found.missing |= word in MISSING_WORDS
                 found.others |= word in OTHER_WORDS and word != "unseen"
             elif (span := _range(item, notation)) is None:
@@ -103,11 +111,19 @@ def _one_sided(text: str, notation: Notation) -> tuple[float, float] | None:
 
 def _range(text: str, notation: Notation) -> tuple[float, float] | None:
     if match := re.fullmatch(r"([\[(\]])(.*)([\])\[])", text):
-        ends = next((it for it in (match[2].split(mark) for mark in (";", ", ", ",", " - ")) if len(it) == 2), None)
+        ends = next(
+            (it for it in (match[2].split(mark) for mark in (";", "~", ", ", ",", " - ")) if len(it) == 2), None
+        )
         if ends is None:
             raise BadValue("must have two ends")
         first = bounded(">=" if match[1] == "[" else ">", ends[0], notation)[0]
         return first, bounded("<=" if match[3] == "]" else "<", ends[1], notation)[1]
+    # SAS writes "25 -< 35" and "25 <- 35", with the sign beside the end that is left out.
+    if match := re.fullmatch(r"(.+?)(?: (<)-(<?) |() ?-(<) ?(?=high))(.+)", text):
+        first = bounded(">" if match[2] else ">=", match[1], notation)[0]
+        return first, bounded("<" if match[3] or match[5] else "<=", match[6], notation)[1]
+    if (match := re.fullmatch(r"(.+?) ?(<=?) ?[^\W\d]\w*(?: [^\W\d]\w*)*", text)) and _is_number(match[1], notation):
+        return bounded(match[2].replace("<", ">"), match[1], notation)
     if match := re.fullmatch(rf"(.+?) ?(<=?) ?(?:{_NAME}|-) ?(<=?) ?(.+)", text):
         return bounded(match[2].replace("<", ">"), match[1], notation)[0], bounded(match[3], match[4], notation)[1]
     if _is_number(text, notation):
@@ -126,20 +142,30 @@ def _range(text: str, notation: Notation) -> tuple[float, float] | None:
 
 def read_category_bin(label: str, known: Collection[str]) -> Bin:
     """`known` has the keys of the book's categories, which may hold commas, or be words such as "other"."""
-    found, label = Bin(), label.strip()
+    found, label = Bin(), _PANDAS_TRIMMINGS.sub("", label).strip()
     if text_key(label) not in known:
         found.values += [double.replace('""', '"') or single for double, single in _QUOTED.findall(label)]
-        label = _QUOTED.sub(",", label).strip(" []" if found.values else " ")
+        label = _QUOTED.sub(",", label).strip()
+        if label[:1] + label[-1:] in ("[]", "{}", "()") and not re.search(r"[\[{(]", label[1:]):
+            label = label[1:-1]
     pieces = re.split(r"(%,%|[,;|\n]| or )", label)
     start = 0
     while start < len(pieces):
         joined = ("".join(pieces[start:end]) for end in range(min(len(pieces), start + 21), start, -2))
         item = next((it for it in joined if text_key(it) in known), pieces[start])
         start += len(re.split(r"(%,%|[,;|\n]| or )", item)) + 1
-        word = text_key(item).strip("()")
-        found.missing |= word in MISSING_WORDS
-        if word in OTHER_WORDS and text_key(item) not in known:
-            found.others = True
-        elif word and (word not in MISSING_WORDS or text_key(item) in known):
-            found.values.append(item.strip())
+        for each in _joined_categories(item, known):
+            word = text_key(each).strip("()_")
+            found.missing |= word in MISSING_WORDS
+            if word in OTHER_WORDS and text_key(each) not in known:
+                found.others = True
+            elif word and (word not in MISSING_WORDS or text_key(each) in known):
+                found.values.append(each.strip())
     return found
+
+
+def _joined_categories(item: str, known: Collection[str]) -> list[str]:
+    """Split "own/mortgage" only where the book has each part, since one category may be written so too."""
+    parts = re.split(r"(?i)[/&+]| and | or ", item)
+    are_known = all(key in known or key in MISSING_WORDS | OTHER_WORDS for key in map(text_key, parts))
+    return parts if are_known and text_key(item) not in known else [item]

@@ -27,12 +27,13 @@ _HEADINGS = {
     "count": "count",
 }
 _SETTINGS = {
-    "base_points": r"base ?points?|intercept|constant|initial score|starting (score|points)",
+    "base_points": r"base( ?points?)?|intercept|const(ant)?|(initial|start|starting) (score|points)",
     "base_score": r"(base|target|reference|anchor) ?score",
     "base_odds": r"((base|target|reference|anchor) ?)?odds( good bad| good to bad)?",
     "precision": "precision",
     "pdo": r"pdo|points to double( the)? odds( pdo)?",
 }
+_BEFORE_VALUE = re.compile(r"(?<=\D)[:=]|(?<=[a-zA-Z]) (?=[+-]?\d[\d.,:]*$)")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Layout:
     is_float32: bool = False
     """Whether values and edges are compared as float32, as in a scorecard that Tierline exported."""
     notation: Notation = field(default_factory=Notation)
+    signs: dict[str, str] = field(default_factory=dict)
+    """For "from" and "to", where the heading says whether that end is included."""
 
 
 def read_layout(content: bytes, name: str, usual: Notation) -> Layout:
@@ -75,6 +78,9 @@ def read_layout(content: bytes, name: str, usual: Notation) -> Layout:
         )
     layout.is_float32 = layout.settings.pop("precision", (0, ""))[1] == "float32"
     written = [row.cells["points"] for row in layout.rows] + [value for _, value in layout.settings.values()]
+    # A comma in a bin may only part its ends, so bins are evidence for the point alone.
+    bins = " ".join(row.cells.get(kind, "") for row in layout.rows for kind in ("bin", "from", "to"))
+    written += re.findall(r"(?<![\d.])\d+\.\d+(?![\d.])", bins)
     shown = {str(notation_shown(it)) for it in written} & {"point", "comma"}
     layout.notation = Notation(decimal={"point": ".", "comma": ","}[shown.pop()] if len(shown) == 1 else usual.decimal)
     return layout
@@ -100,9 +106,13 @@ def _words(cell: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", cell.casefold()))
 
 
+def _heading(cell: str) -> str:
+    return re.sub(r" (name|(in|ex)cl(usive|uded|uding)?)$", "", _words(cell))
+
+
 def _columns(row: Row) -> dict[str, int]:
     """Return where each kind of column is, if this row is the header."""
-    free, found = {_words(cell).removesuffix(" name"): at for at, cell in reversed(list(enumerate(row)))}, {}
+    free, found = {_heading(cell): at for at, cell in reversed(list(enumerate(row)))}, {}
     for kind, names in _HEADINGS.items():
         if name := next((name for name in names.split(", ") if name in free), None):
             found[kind] = free.pop(name)
@@ -119,10 +129,10 @@ def _setting(cell: str) -> str | None:
 
 def _note_settings(layout: Layout, line: int, row: Row) -> bool:
     """Take each setting that is named in one cell with its value in the next, or as in "PDO = 20"."""
-    items = [part.strip() for cell in row for part in re.split(r"(?<=\D)[:=]", cell, maxsplit=1) if part.strip()]
+    items = [part.strip() for cell in row for part in _BEFORE_VALUE.split(cell, maxsplit=1) if part.strip()]
     found = {name: value for label, value in pairwise(items) if (name := _setting(label)) and re.search(r"\d", value)}
     # An absent scale is noticed later. Absent base points would shift every score unseen.
-    if "base_points" in map(_setting, items) and "base_points" not in found:
+    if "base_points" not in found and any(_setting(it) == "base_points" and _words(it) != "base" for it in items):
         raise BadModel(f"Line {line} of the table names base points, with no number beside them. Fill that in.")
     for name, value in found.items():
         if layout.settings.setdefault(name, (line, value))[1] != value:
@@ -133,18 +143,38 @@ def _note_settings(layout: Layout, line: int, row: Row) -> bool:
     return bool(found)
 
 
+def _described_bins(header: Row, columns: dict[str, int], rows: list[Row]) -> dict[str, int]:
+    """Where the column of bins only numbers them, return another that says what they hold."""
+
+    def is_worded(at: int) -> bool:
+        scored = (row for row in rows if max(at, columns["points"]) < len(row) and not _columns(row))
+        return any(row[at] and not row[at].isdigit() and not _setting(row[at]) for row in scored)
+
+    if "bin" not in columns or is_worded(columns["bin"]):
+        return {}
+    others = (at for at, cell in enumerate(header) if _heading(cell) in _HEADINGS["bin"].split(", "))
+    return next(({"bin": at} for at in others if at not in columns.values() and is_worded(at)), {})
+
+
 def _read_rows(layout: Layout, header: Row, rows: list[tuple[int, Row]]) -> None:
     columns, name = _columns(header), ""
+    columns |= _described_bins(header, columns, [row for _, row in rows])
+    for end, sign in (("from", ">"), ("to", "<")):
+        heading = header[columns[end]].casefold() if end in columns else ""
+        if said := re.search(r"incl|[<>]=|[≤≥]|(excl|[<>])", heading):
+            layout.signs[end] = sign if said[1] else sign + "="
     for line, row in rows:
         cells = {kind: row[at] if at < len(row) else "" for kind, at in columns.items()}
+        if cells.get("bin", "").isdigit() and (cells.get("from") or cells.get("to")):
+            cells["bin"] = ""  # It only numbers the bin.
         label = cells["field"] or cells.get("bin", "")
         has_bin = any(re.search(r"\w", cells.get(kind, "")) for kind in ("bin", "from", "to"))
         if _columns(row):
             continue
-        if _setting(label):
+        if _setting(label) and not (has_bin and _words(label) == "base"):
             _note_settings(layout, line, [label, cells["points"]] if cells["points"] else row)
-        elif (cells["points"] or not _note_settings(layout, line, row)) and not re.fullmatch(
-            "(sub ?)?totals?", _words(label)
+        elif (cells["points"] or not _note_settings(layout, line, row)) and not any(
+            re.fullmatch("(sub ?)?totals?", _words(it)) for it in (label, cells.get("bin", ""))
         ):
             # A characteristic is often named once, in a merged cell or on a line of its own.
             name = cells["field"] or name
