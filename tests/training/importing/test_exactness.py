@@ -138,3 +138,22 @@ def test_a_difference_on_a_threshold_alone_refuses_the_import():
 def test_an_object_that_cannot_be_imported_is_refused_by_name(make, message):
     with pytest.raises(tierline.TierlineError, match=message):
         imported(make(loans()[["debt_ratio"]]))
+
+
+def test_a_one_hot_column_that_matches_no_category_is_named():
+    dummies = pd.get_dummies(loans()["purpose"], prefix="purpose").rename(columns={"purpose_car": "purpose_auto"})
+
+    result = imported(LogisticRegression().fit(dummies, loans()["bad"]), bad_class=1)
+
+    assert "No loan has 'auto' of purpose" in repr(result)
+
+
+@pytest.mark.parametrize("in_two_steps", [False, True])
+def test_a_recalibrated_optbinning_scorecard_keeps_its_points(in_two_steps):
+    scale = {"pdo": 20, "odds": 30, "scorecard_points": 600}
+    card = Scorecard(BinningProcess(NUMBERS), LogisticRegression(class_weight="balanced"), "pdo_odds", scale)
+    card.fit(loans()[NUMBERS], loans()["bad"])
+
+    result = imported(imported(card) if in_two_steps else card, recalibrate=True)
+
+    assert_allclose(result.model.score_frame(loans())["score"], card.score(loans()[NUMBERS]), atol=0.501)

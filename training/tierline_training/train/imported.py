@@ -123,7 +123,7 @@ def _import(recipe_file: RecipeFile, pool: Pool, model: _Translated, progress: P
         disclosures.append(
             "Its points rise with risk. A decision's score is on Tierline's scale, where higher is safer."
         )
-    keeps_points = gives_points and settings.higher_is == "safer"
+    keeps_points = settings.higher_is == "safer" if gives_points else bool(stated and predictor.link.kind == "logit")
     if settings.recalibrate:
         moved, said = recalibrated(predictor, dataset)
         if gives_points and not stated:

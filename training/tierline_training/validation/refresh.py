@@ -12,7 +12,7 @@ from tierline_training.train.frozen import Measured, measure_frozen, measure_pro
 from tierline_training.validation.book import OtherBook, read_other_book
 from tierline_training.validation.validate import carried_over
 
-_POINTS_MODELS = ("scorecard", "imported table of points", "imported PMML Scorecard")
+_POINTS_MODELS = ("scorecard", "imported table of points", "imported PMML Scorecard", "imported Scorecard")
 
 
 def recalibrate(bundle: Bundle, book: OtherBook, progress: Progress = silent) -> Measured:

@@ -46,9 +46,17 @@ class NamedInputs:
     @property
     def notes(self) -> list[str]:
         dummies = [dummy.column for dummy in self._dummies if dummy]
+        absent = [
+            f"{it.category!r} of {it.column}"
+            for it in self._dummies
+            if it and it.category is not None and it.category not in self._book.categories(it.column)
+        ]
+        doubt = f" No loan has {abridged(absent)}. If the book spells one otherwise, those loans' PDs are wrong."
         return [
             f"By their names, {len(dummies):,} of its inputs were taken for one-hot columns of "
             f"{abridged(sorted(set(dummies)))}. Its library cannot confirm that; the lender's own scores can."
+            + doubt
+            * bool(absent)
         ] * bool(dummies)
 
     def frame(self, columns: Columns, categories: Mapping[str, Sequence[Any]]) -> pd.DataFrame:

@@ -46,6 +46,8 @@ def read_object(model: Any, book: BookColumns, settings: ImportSettings) -> Tran
         except Exception as problem:  # It is the user's own object, and may raise anything.
             raise LibraryFailure(f"its library says: {first_line(problem)}") from None
 
+    if is_scorecard and (_scale(model) is None or model.rounding):
+        trace.notes.append("A decision's score is worked out from its PD, and is not the scorecard's own points.")
     package = library_of(model)
     return Translation(
         type(last).__name__ + " pipeline" * (last is not model),
