@@ -82,7 +82,7 @@ def _coverage_findings(bundle: Bundle) -> Iterator[Finding]:
         yield Finding(code="open_loans", text=text, grave=True)
     latest = bundle.evidence.periods[-1] if bundle.evidence.periods and bundle.predictor.target == "outcome" else None
     seen = latest and latest.calibration.observed
-    if latest and seen and not timing and (seen.high or 1) < latest.calibration.predicted / 2:
+    if latest and seen and not timing and (seen.high or 1) < latest.calibration.predicted / _overstatement(bundle) / 2:
         text = (
             f"Of the latest loans ({latest.name}), only {seen.value:.1%} went bad, against a PD of "
             f"{latest.calibration.predicted:.1%}. If they are still running and were counted as good, every PD is too "
@@ -96,6 +96,14 @@ def _coverage_findings(bundle: Bundle) -> Iterator[Finding]:
             "with this one ([[pool]] in the recipe)."
         )
         yield Finding(code="selected", text=text, grave=True)
+
+
+def _overstatement(bundle: Bundle) -> float:
+    """A model from another book may overstate every period's PD, which says nothing of the latest loans."""
+    predicted, observed = map(bundle.evidence.metrics.get, ("mean_pd", "bad_rate"))
+    if bundle.evidence.basis == "training" or not (predicted and observed and observed.value):
+        return 1.0
+    return max(1.0, predicted.value / observed.value)
 
 
 def _performance_findings(bundle: Bundle) -> Iterator[Finding]:

@@ -9,6 +9,12 @@ from tierline.report.wording import title_of
 _NOTABLY_REFUSED = 0.01
 
 
+def is_recalibrated(bundle: Bundle) -> bool:
+    """Also true in a report on another book, where the disclosure is all that is left of it."""
+    evidence = bundle.evidence
+    return evidence.basis == "recalibration" or any(it.startswith("It was recalibrated") for it in evidence.disclosures)
+
+
 def import_findings(bundle: Bundle) -> Iterator[Finding]:
     evidence = bundle.evidence
     if imported := evidence.imported:
@@ -38,7 +44,8 @@ def import_findings(bundle: Bundle) -> Iterator[Finding]:
             text = f"The model reads {leak.column}, which may give the outcome away. {leak.finding}"
             yield Finding(code="leak", text=text, grave=True)
     if evidence.seen_by:
-        text = f"This is the very book that {' and '.join(evidence.seen_by)} came from, so it is no independent test."
+        who = "both models" if len(evidence.seen_by) > 1 else f"“{evidence.seen_by[0]}”"
+        text = f"This is the very book used to train, import or recalibrate {who}, so it may be no independent test."
         yield Finding(code="fitted_on_book", text=text, grave=True)
     data = evidence.data
     refused = sum(rows for reason, rows in data.set_aside.items() if REFUSED in reason) if data else 0

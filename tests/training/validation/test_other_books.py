@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from typer.testing import CliRunner
 
@@ -104,3 +105,34 @@ def test_a_hazard_model_is_judged_on_open_loans_and_recalibrated_to_them():
     assert len(before.predictions) == 4000 and "Open loans" in before.report.html
     ratios = [figure(it.metrics, "bad_rate") / figure(it.metrics, "mean_pd") for it in (before, after)]
     assert ratios[0] > 1.4 and ratios[1] == pytest.approx(1, abs=0.1)
+
+
+def imported_forest(**options):
+    fields = ["income", "debt_ratio", "months_employed"]
+    forest = RandomForestClassifier(10, max_depth=4, class_weight={0: 1, 1: 50}, random_state=0)
+    forest.fit(LATER[fields].to_numpy(), BAD)
+    return tierline.import_model(forest, LATER, "status", "default", features=fields, progress=False, **options)
+
+
+def test_an_imports_reversed_directions_are_all_still_reported_on_validation():
+    result = imported_forest()
+
+    found = tierline.validate(result, LATER, against=result, progress=False)
+
+    before, after = (it.findings.filter(code="reversal")["text"][0] for it in (result, found))
+    assert before.count("of the rows tried") == after.count("of the rows tried")
+    assert "import or recalibrate both models" in repr(found)
+    assert "No role in the recipe" not in repr(found)
+
+
+def test_pds_that_are_too_high_in_every_period_are_no_sign_of_open_loans():
+    codes = imported_forest().findings["code"]
+
+    assert "mean_pd" in codes and "open_loans" not in codes
+
+
+def test_a_recalibrated_imports_report_does_not_claim_the_originals_pds():
+    page = imported_forest(recalibrate=True).report.html
+
+    assert "That was before its PDs were recalibrated" in page and "as it was before recalibration" in page
+    assert "no reject inference was made" not in page

@@ -6,6 +6,7 @@ from tierline.bundle.contents import Bundle
 from tierline.bundle.evidence import REFUSED
 from tierline.policy.document import Policy, parse_policy
 from tierline.report.findings import findings_in
+from tierline.report.import_findings import is_recalibrated
 from tierline.report.page import Block, Facts, Notes, Tiles
 from tierline.report.wording import TargetTerms, horizon_note, is_split, metric, parity_lines
 from tierline.stats.prediction_counts import DIGITS, is_exact
@@ -50,9 +51,12 @@ def summary(
             f"{exact}, against the average applicant of the book that it was imported or recalibrated with"
         )
     if imported := evidence.imported:
+        moved = is_recalibrated(bundle)
         facts["Reasons"] += f". They add up to {imported.reasons}"
+        facts["Reasons"] += ", as it was before recalibration" * (moved and bundle.predictor.link.kind != "logit")
         facts["Imported from"] = imported.file + (f", SHA-256 {imported.sha256}" if imported.sha256 else ", in Python")
         facts["Parity"] = " ".join(parity_lines(bundle)) or "Unproved"
+        facts["Parity"] += " That was before its PDs were recalibrated." * bool(moved and imported.checks)
     if bundle.predictor.target == "outcome":
         scale = bundle.scale
         facts["Score"] = (
@@ -105,10 +109,13 @@ def _limitations(bundle: Bundle) -> Iterator[str]:
     evidence = bundle.evidence
     if bundle.predictor.target == "outcome":
         book = "this book" if evidence.basis in ("training", "recalibration") else "the model’s own book"
+        unseen = "The model has not seen applicants whom the lender declined and no reject inference was made"
+        if evidence.imported:
+            unseen = "The model was not tested on applicants whom the lender declined"
+            book = book if evidence.basis == "recalibration" else "the book that it was fitted or last recalibrated to"
         yield (
-            "An outcome is known only for a loan that was granted. The model has not seen applicants whom the lender "
-            "declined and no reject inference was made, so these figures may not hold for all who apply, least of "
-            "all under cut-offs looser than the lender’s past ones."
+            f"An outcome is known only for a loan that was granted. {unseen}, so these figures may not hold for all "
+            "who apply, least of all under cut-offs looser than the lender’s past ones."
         )
         yield (
             f"The PDs are those of {book}: "

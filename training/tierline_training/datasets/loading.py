@@ -98,7 +98,7 @@ def assemble_dataset(
             rows=sum(it.rows for it in files),
             split=split.description,
             set_aside={reason: rows for reason, rows in (outcomes.set_aside | split.set_aside).items() if rows},
-            excluded=_excluded(recipe, pool.first.frame.columns),
+            excluded=_excluded(recipe, pool.first.frame.columns, frozen is not None),
             notes=(*(note for book in pool.books for note in book.table.notes), *notes, *outcomes.notes),
             open_set_aside=outcomes.seem_open,
             pooled=files if len(files) > 1 else (),
@@ -237,8 +237,10 @@ def find_groups(recipe: Recipe, frame: pl.DataFrame, usable: Mask) -> tuple[Inte
     return join_groups(list(links.values())), notes
 
 
-def _excluded(recipe: Recipe, headers: list[str]) -> dict[str, str]:
-    reasons: dict[str, str | None] = dict.fromkeys(headers, "No role in the recipe.")
+def _excluded(recipe: Recipe, headers: list[str], is_frozen: bool) -> dict[str, str]:
+    # Another book is read through only part of the recipe.
+    unlisted = "The model does not read it." if is_frozen else "No role in the recipe."
+    reasons: dict[str, str | None] = dict.fromkeys(headers, unlisted)
     stated = {name: column.reason for name, column in recipe.columns.items()}
     if present := recipe.present_score:
         stated.setdefault(recipe.as_listed(present.column), "It is the present score, to compare the model with.")

@@ -79,7 +79,8 @@ def measure_frozen(
     progress("Trying worse and missing values")
     behaviour = measure_behaviour(dataset, bundle, before is None or before.keeps_directions, None)
     # An import's field loses the direction that it breaks, and cannot be tried again.
-    free = {it.name for it in bundle.schema.scored if not it.direction} - {it.field for it in behaviour.reversals}
+    tried = {it.field for it in behaviour.reversals if not it.withheld}
+    free = {it.name for it in bundle.schema.scored if not it.direction} - tried
     earlier = [it for it in (before.reversals if before else ()) if it.field in free and not it.withheld]
     behaviour = behaviour.model_copy(update={"reversals": (*reversals, *earlier, *behaviour.reversals)})
     evidence = evidence.model_copy(update={"behaviour": behaviour, "leakage": tuple(leaks.values())})

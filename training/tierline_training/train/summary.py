@@ -11,6 +11,7 @@ from tierline.decision import TIERS
 from tierline.policy.document import Policy, parse_policy
 from tierline.policy.tiers import assign_tiers
 from tierline.report.findings import list_findings
+from tierline.report.import_findings import is_recalibrated
 from tierline.report.wording import TargetTerms, horizon_note, parity_lines
 from tierline.scoring.columns import PROBABILITY_COLUMNS
 from tierline.stats.survival import NEVER
@@ -38,7 +39,7 @@ def summarise(training: Measured, policy: Policy | None = None) -> str:
             *(f"{title:<{width}}  {estimate:.3f}" for title, estimate in metrics.items() if estimate),
             *filter(None, [horizon_note(bundle)]),
         ],
-        "Parity with the original": parity_lines(bundle),
+        "Parity with the original" + ", before recalibration" * is_recalibrated(bundle): parity_lines(bundle),
         **{
             f"Less those of {rival.name}, with paired intervals": [
                 f"{titles[key]:<{width}}  {gain:+.4f}"
