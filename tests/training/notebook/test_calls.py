@@ -81,3 +81,14 @@ def test_the_example_notebook_runs(tmp_path, monkeypatch, pytestconfig):
     assert tierline.load("german.tierline").bundle.learner == "scorecard" and Path("german.pmml").exists()
     assert "auc" in names["check"].comparison["metric"].tolist()
     assert names["result"].report._repr_html_().startswith("<iframe sandbox")
+
+
+def test_arguments_of_the_wrong_shape_are_refused_in_words():
+    loans = loan_book(100, 0)
+
+    with pytest.raises(tierline.TierlineError, match="`target` is the name of a column"):
+        tierline.train(loans, loans["status"], "default")
+    with pytest.raises(tierline.TierlineError, match="`scale` has three numbers"):
+        tierline.import_model("card.csv", loans, "status", "default", scale=600)
+    with pytest.raises(tierline.TierlineError, match="The model is None"):
+        tierline.import_model(None, loans, "status", "default")

@@ -36,6 +36,8 @@ class Card:
 
 def read_card(bundle: Bundle) -> Card:
     predictor, table = bundle.predictor, bundle.evidence.points_table
+    if imported := bundle.evidence.imported:
+        raise TierlineError(f"Only a scorecard that was trained here is exported. Use the original, {imported.file}.")
     if bundle.learner != "scorecard" or table is None or predictor.hazard_model:
         what = (
             "monthly hazards"

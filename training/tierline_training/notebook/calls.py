@@ -59,7 +59,7 @@ def draft(
     path, frame = _book(loans)
     options = InitOptions(
         path,
-        target,
+        _column(target),
         _target_values(bad, good, unknown, open, tiers),
         name,
         date,
@@ -126,16 +126,18 @@ def import_model(
     """
     from tierline_training.validation.intake import bring_in  # Training need not wait for the readers.
 
-    book = OtherBook(*_book(loans), target, _target_values(bad, good, unknown, open), date)
+    book = OtherBook(*_book(loans), _column(target), _target_values(bad, good, unknown, open), date)
     settings = {
         "scores": scores,
         "fitted_on_book": not unseen,
         "recalibrate": recalibrate,
         "higher_is": higher_is,
         "bad_class": None if bad_class is None else _texts(bad_class)[0],
-        "features": list(features),
+        "features": [features] if isinstance(features, str) else list(features),
         "all_trees": all_trees,
     }
+    if scale is not None and not (isinstance(scale, Sequence) and len(scale) == 3):
+        raise BadRecipe("`scale` has three numbers: the base score, the odds at it and the PDO, as in (600, 50, 20).")
     parts = dict(zip(("base_score", "base_odds", "pdo"), scale or (), strict=False))
     given = _model(model).bundle if isinstance(model, Result | Model) else model
     with progress_bar(progress) as show:
@@ -171,7 +173,7 @@ def validate(
     own = _model(model)
     own = Model(own.bundle, read_policy(policy)) if policy else own
     values, timing = _target_values(bad, good, unknown, open, tiers), TimingOptions(_texts(closed), _day(as_of))
-    book = OtherBook(*_book(loans), target, values, date, timing, columns or {})
+    book = OtherBook(*_book(loans), _column(target), values, date, timing, columns or {})
     with progress_bar(progress) as show:
         measured = validation.validate(own.bundle, book, None if against is None else _model(against).bundle, show)
     packed = Path(model).read_bytes() if isinstance(model, str | os.PathLike) else pack_bundle(own.bundle)
@@ -188,6 +190,13 @@ def _model(given: Result | Model | FilePath) -> Model:
 
 def _book(loans: Frame | FilePath) -> tuple[Path, pl.DataFrame | None]:
     return (Path(loans), None) if isinstance(loans, str | os.PathLike) else (Path(FRAME_NAME), as_book(loans))
+
+
+def _column(target: Any) -> Any:
+    """scikit-learn's habit is to pass the outcomes themselves. A frame's numbered columns are read as named."""
+    if not (target is None or isinstance(target, str | int)):
+        raise BadRecipe("`target` is the name of a column. Put the outcomes in the frame, and give their name.")
+    return None if target is None else str(target)
 
 
 def _is_pandas(loans: Frame | FilePath) -> bool:
