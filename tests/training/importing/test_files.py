@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import tierline
 from tests.support import foreign_models
 from tests.support.foreign_models import fitted
-from tests.support.imports import loans, translated
+from tests.support.imports import imported, loans, translated
 from tierline_cli.main import app
 from tierline_training.importing.formats.reader import MAX_MODEL_BYTES
 from tierline_training.importing.translation.signals import BadModel
@@ -43,6 +43,19 @@ def test_a_boosters_file_imports_with_its_categories_and_is_refused_when_cut_sho
     Path(name).write_bytes(Path(name).read_bytes()[:3000])
     with pytest.raises(BadModel, match=f"Cannot import {name}"):
         translated(name, loans())
+
+
+def test_an_xgboost_file_needs_scores_where_a_code_may_stand_for_missing(tmp_path):
+    import xgboost
+
+    book, path = loans()[["income", "debt_ratio", "bad"]].fillna(-999), tmp_path / "m.json"
+    model = xgboost.XGBClassifier(n_estimators=3).fit(book.iloc[:, :2], book["bad"])
+    model.save_model(path)
+
+    with pytest.raises(BadModel, match="holds -999"):
+        imported(path, book)
+    proved = imported(path, book.assign(pd=model.predict_proba(book.iloc[:, :2])[:, 1]), scores="pd")
+    assert len(proved.model.bundle.evidence.imported.checks) == 2
 
 
 def test_a_saved_recipe_can_be_corrected_and_imported_again_by_train(run):

@@ -66,7 +66,8 @@ def _by_value(series: pl.Series, target: Target, notation: Notation, every_class
     if unlisted:
         raise BadRecipe(
             f"{target.column} has values that [target] does not list: {_list(unlisted)}. Add each to "
-            f"{', '.join([*target.classes, *['open'] * bool(target.bad)])} or, to set its rows aside, unknown."
+            f"{', '.join([*target.classes, *['open'] * bool(target.bad)])} or, to set its rows aside, unknown. "
+            "`init`, `import` and `validate` have options of those names."
         )
     table = np.array([*(meanings[text_key(value)] for value in found), meanings.get("", NOT_KNOWN)], np.int8)
     return table[np.nan_to_num(cells, nan=-1).astype(np.int64)]

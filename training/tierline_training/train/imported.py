@@ -29,6 +29,7 @@ from tierline_training.datasets.dataset import Dataset
 from tierline_training.datasets.frozen import FrozenRows
 from tierline_training.datasets.labels import abridged
 from tierline_training.datasets.loading import assemble_dataset, describe_field
+from tierline_training.datasets.special_codes import find_special_codes
 from tierline_training.drafting.draft import InitOptions, InitResult, draft_recipe, relative_path
 from tierline_training.drafting.imported import ImportDraft, objection_in
 from tierline_training.evidence.behaviour import find_reversals, rows_to_change
@@ -118,6 +119,8 @@ def _import(recipe_file: RecipeFile, pool: Pool, model: _Translated, progress: P
     _check_direction(predictor, dataset, settings, gives_points, translation.classes or (0, 1), bad_class)
     if settings.scores:
         checks.append(_check_scores(pool, places, settings, predictor, book, stated, gives_points))
+    elif model.source.is_file and translation.library.startswith("XGBoost"):
+        _check_no_code_for_missing(dataset)
     disclosures = [*translation.notes, *_notes(model, dataset)]
     if gives_points and settings.higher_is == "riskier":
         disclosures.append(
@@ -276,6 +279,16 @@ def _check_scores(
         slope, offset = _to_log_odds(scale or Scale(), settings)
         points = (predictor.compiled.outputs(predictor.plan.apply(book.values))[:, 0] - offset) / slope
     return check_scores(settings.scores, scores, predictor.probabilities(book.values)[:, 1], points, scale, book)
+
+
+def _check_no_code_for_missing(dataset: Dataset) -> None:
+    """XGBoost's files leave out a setting such as `missing=-999`, so the library itself would misread them too."""
+    for field, cells in zip(dataset.schema.scored, dataset.test.values.T, strict=False):
+        if field.kind == "number" and (code := min(find_special_codes(cells), default=0)) <= -99:
+            raise BadModel(
+                f"{field.name} holds {code}, and an XGBoost file does not say whether the model takes that as missing. "
+                "If it does, make those values null, here and in applications. If not, prove it with --scores."
+            )
 
 
 def _notes(model: _Translated, dataset: Dataset) -> Iterator[str]:
