@@ -19,6 +19,9 @@ def blocks(language, text):
     return "".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
 
 
+pytestmark = pytest.mark.stress
+
+
 @pytest.fixture
 def follow(api, tmp_path, monkeypatch):
     """`follow(heading)` runs that section's commands, and returns what they print."""

@@ -79,6 +79,7 @@ def test_the_readme_shows_the_answer_that_the_demo_gives(demo):
     assert demo.answer == shown
 
 
+@pytest.mark.stress
 def test_the_screenshot_command_takes_every_picture_of_the_manual(demo, tmp_path):
     chromium = require_program("chromium")
     with running_demo(demo.folder, demo.port) as printed:

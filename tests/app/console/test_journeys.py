@@ -18,6 +18,8 @@ from tests.support.monitored import load_book, packed, record
 from tests.support.programs import require_program
 from tests.support.serving import serving, succeeded
 
+pytestmark = pytest.mark.stress
+
 POLICY = """
 [cutoffs]
 medium = 0.15

@@ -48,7 +48,7 @@ def test_a_boosters_file_imports_with_its_categories_and_is_refused_when_cut_sho
 def test_an_xgboost_file_needs_scores_where_a_code_may_stand_for_missing(tmp_path):
     import xgboost
 
-    book, path = loans()[["income", "debt_ratio", "bad"]].fillna(-999), tmp_path / "m.json"
+    book, path = loans()[["income", "months_employed", "bad"]].fillna(-999), tmp_path / "m.json"
     model = xgboost.XGBClassifier(n_estimators=3).fit(book.iloc[:, :2], book["bad"])
     model.save_model(path)
 
