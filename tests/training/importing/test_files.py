@@ -52,8 +52,9 @@ def test_an_xgboost_file_needs_scores_where_a_code_may_stand_for_missing(tmp_pat
     model = xgboost.XGBClassifier(n_estimators=3).fit(book.iloc[:, :2], book["bad"])
     model.save_model(path)
 
-    with pytest.raises(BadModel, match="holds -999"):
-        imported(path, book)
+    for saved in (path, model.get_booster()):
+        with pytest.raises(BadModel, match="holds -999"):
+            imported(saved, book)
     proved = imported(path, book.assign(pd=model.predict_proba(book.iloc[:, :2])[:, 1]), scores="pd")
     assert len(proved.model.bundle.evidence.imported.checks) == 2
 

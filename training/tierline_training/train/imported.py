@@ -119,7 +119,7 @@ def _import(recipe_file: RecipeFile, pool: Pool, model: _Translated, progress: P
     _check_direction(predictor, dataset, settings, gives_points, translation.classes or (0, 1), bad_class)
     if settings.scores:
         checks.append(_check_scores(pool, places, settings, predictor, book, stated, gives_points))
-    elif model.source.is_file and translation.library.startswith("XGBoost"):
+    elif model.source.fitted is None and translation.library.startswith("XGBoost"):
         _check_no_code_for_missing(dataset)
     disclosures = [*translation.notes, *_notes(model, dataset)]
     if gives_points and settings.higher_is == "riskier":
