@@ -1,7 +1,7 @@
 """Validate a frame of applicants, column by column, with the functions that validate a record."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,10 +60,8 @@ def read_frame(
         column = applicants.columns[field.name] = read_column(frame[header], field, notation)
         for row, message in column.problems.items():
             applicants.problems.setdefault(row, []).append(FieldProblem(field.name, message))
-    for name, path in dead_ends(fields):
-        for row in np.flatnonzero(
-            np.all([it.hold(applicants.columns[it.field].cells) for it in path], axis=0)
-        ).tolist():
+    for name, rows in dead_end_rows(fields, {name: column.cells for name, column in applicants.columns.items()}):
+        for row in np.flatnonzero(rows).tolist():
             applicants.problems.setdefault(row, [FieldProblem(name, DEAD_END)])
     return applicants
 
@@ -124,6 +122,12 @@ def read_column(series: pl.Series, field: Field, notation: Notation) -> Column:
     others = _read_distinct(series.gather(rest), field, notation)
     cells[rest] = others.cells
     return Column(cells, {int(rest[row]): message for row, message in others.problems.items()})
+
+
+def dead_end_rows(fields: Sequence[Field], cells: Mapping[str, Floats]) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """Mark the rows on each of an imported tree's dead ends, with the field that it has no branch for."""
+    for name, path in dead_ends(fields):
+        yield name, np.all([it.hold(cells[it.field]) for it in path], axis=0)
 
 
 def unscorable_cells(field: Field, cells: Floats) -> NDArray[np.bool_]:

@@ -116,7 +116,9 @@ class HazardModel:
         self.lag = hazards.lag
         self.last_month = hazards.horizon or NO_TERM + MOST_LAG
         """The month on book up to which `probabilities.bad` runs."""
-        ages = np.arange(1, min(max(self.last_month, YEAR), self.terms.longest) + 1)
+        self.last_known_month = max(self.last_month, YEAR)
+        """The last month for which it has a PD, since even a shorter horizon comes with the 12-month PD."""
+        ages = np.arange(1, min(self.last_known_month, self.terms.longest) + 1)
         # Without a term the baseline is the same in every row, so one is enough.
         terms = np.arange(1, self.terms.longest + 1 if hazards.term else 2)[:, None]
         events = hazards.default, hazards.repayment

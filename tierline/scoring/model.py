@@ -11,7 +11,6 @@ from tierline.bundle.contents import Bundle
 from tierline.decision import Counteroffer, Curves, Reason
 from tierline.inputs.schema import ModelInputs, Seen
 from tierline.policy.document import Policy
-from tierline.prediction.hazards import YEAR
 from tierline.scoring.counteroffers import Counteroffers
 from tierline.scoring.decider import Decider
 from tierline.scoring.reasons import OVERALL
@@ -40,7 +39,7 @@ class Model(Decider):
         if (model := self.predictor.hazard_model) is None:
             return None
         terms = model.terms.months(assessment.values)
-        n_months = min(int(terms[0]) + model.lag, max(model.last_month, YEAR))
+        n_months = min(int(terms[0]) + model.lag, model.last_known_month)
         default, repayment = model.curves(model.scores(assessment.linked), terms, n_months)
         return Curves(default[0].round(10).tolist(), repayment[0].round(10).tolist())
 

@@ -41,16 +41,8 @@ _WHOLE_MODEL_FINDINGS = (
     *("extrapolated", "open_loans", "selected", "parity_unproved", "fitted_on_book", "refused_rows"),
 )
 _WHOLE_MODEL_SECTIONS = (
-    *(
-        "Summary",
-        "Data",
-        "Ranking power",
-        "Calibration and tiers",
-        "Open loans",
-        "Stability",
-        "Cut-offs",
-        "Limitations",
-    ),
+    *("Summary", "Data", "Ranking power", "Calibration and tiers", "Open loans"),
+    *("Stability", "Cut-offs", "Limitations"),
 )
 
 

@@ -10,7 +10,7 @@ from scipy import special
 
 from tierline.decision import TIERS, Tier
 from tierline.inputs.derived import DAYS_PER_MONTH
-from tierline.prediction.hazards import YEAR, HazardModel
+from tierline.prediction.hazards import HazardModel
 from tierline.runtime.arrays import Floats, Integers
 from tierline.scoring.model import Model
 from tierline.stats.drift import FALSE_ALARM_RATE
@@ -37,7 +37,7 @@ def early_warning(model: Model, aged: AgedLoans) -> tuple[EarlyWarning | None, l
         return None, []
     until = followed_until(aged, aged.age >= terms_of(aged.loans))
     months = last_whole_month(until) - aged.cohort
-    longest, latest = max(hazards.last_month, YEAR), aged.loans["as_of"].max()
+    longest, latest = hazards.last_known_month, aged.loans["as_of"].max()
     in_reach = (months < longest) | is_clear_at(longest, aged.loans, aged.cohort, aged.bad_after)
     counted = (until >= 0) & (months >= FIRST_MONTH) & in_reach
     own, too_young, months = aged.where(counted), (until >= 0) & (months < FIRST_MONTH), months[counted]

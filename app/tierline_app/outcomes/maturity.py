@@ -110,7 +110,7 @@ def judge_loans(
     with database.read() as connection:
         loans = read_loans(connection, name, number)
     hazards, window = model.predictor.hazard_model, asked or usual_window(model, setting)
-    if hazards and asked and asked > max(hazards.last_month, YEAR):
+    if hazards and asked and asked > hazards.last_known_month:
         raise Invalid(f"This version's PD covers {hazards.last_month} months. Choose a window that is no longer.")
     aged = age_loans(loans, window, hazards)
     booked = loans["status"] != NOT_BOOKED

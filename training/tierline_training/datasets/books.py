@@ -41,7 +41,7 @@ class LoadedBook:
     def __len__(self) -> int:
         return self.table.frame.height
 
-    @property
+    @cached_property
     def selections(self) -> list[str]:
         """What an export says of the applicants whom it lacks. Any other book says nothing."""
         if (header := find_column(SELECTION_COLUMN, self.table.frame.columns)) is None:
@@ -94,7 +94,7 @@ class Pool:
         starts = np.cumsum([0, *(it.rows for it in self.files)])
         return np.concatenate([book.table.positions + start for book, start in zip(self.books, starts, strict=False)])
 
-    @property
+    @cached_property
     def files(self) -> tuple[BookFile, ...]:
         return tuple(
             BookFile(

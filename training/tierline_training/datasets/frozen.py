@@ -10,8 +10,8 @@ import numpy as np
 
 from tierline.bundle.evidence import REFUSED
 from tierline.errors import BadTable
-from tierline.inputs.frames import FractionCheck, read_column
-from tierline.inputs.readers import DEAD_END, dead_ends
+from tierline.inputs.frames import FractionCheck, dead_end_rows, read_column
+from tierline.inputs.readers import DEAD_END
 from tierline.inputs.schema import Schema
 from tierline.runtime.arrays import Floats
 from tierline.runtime.progress import Progress, silent
@@ -48,9 +48,9 @@ class FrozenRows:
             if problems:
                 reason = f"{whose} {REFUSED}: {each.name} {problems[min(problems)]}"
                 refused[reason] = np.isin(np.arange(len(pool)), list(problems))
-        for name, path in dead_ends(schema.fields):
+        for name, rows in dead_end_rows(schema.fields, cells):
             reason = f"{whose} {REFUSED}: {name} {DEAD_END}"
-            refused[reason] = refused.get(reason, False) | np.all([it.hold(cells[it.field]) for it in path], axis=0)
+            refused[reason] = refused.get(reason, False) | rows
         for book in pool.books:
             fractions = FractionCheck(schema.scored)
             fractions.look(book.table.frame, book.table.notation)

@@ -146,7 +146,7 @@ def draft_recipe(options: InitOptions, folder: Path, progress: Progress = silent
     durations = derive_durations(columns, origination) if inputs is None else {}
     if inputs is not None:
         keep_inputs(columns, inputs, table)
-        if timing.settings.get("term", [None])[0] not in inputs:
+        if timing.term not in inputs:
             timing.settings.clear()
     if not any(column.role == "feature" for column in columns):
         reasons = " ".join(f"{column.name}: {column.why}" for column in columns[:10])
@@ -252,7 +252,7 @@ def _draft_columns(
 
 def _exclude_suspects(columns: Sequence[ColumnDraft], timing: TimingDraft, origination: ColumnDraft | None) -> None:
     known = slice(None) if (timing.labels != NOT_KNOWN).all() else timing.labels != NOT_KNOWN
-    labels, term = timing.labels[known], timing.settings.get("term", [None])[0]
+    labels, term = timing.labels[known], timing.term
     features = {column.name: column for column in columns if column.role == "feature" and column.name != term}
     screened = [ScreenedColumn(name, it.kind or "category", it.cells[known]) for name, it in features.items()]
     excluded = [it for it in columns if it.role == "excluded" and it.kind == "number" and len(it.cells)]

@@ -71,6 +71,11 @@ class TimingDraft:
     terms: Integers | None = None
     loans: Watched | None = None
 
+    @property
+    def term(self) -> Any:
+        """The term's column, or the months that every loan has, or None."""
+        return self.settings.get("term", [None])[0]
+
 
 def draft_timing(
     columns: Sequence[ColumnDraft],
