@@ -77,6 +77,15 @@ def test_a_tier_model_can_be_validated():
         validated(trained_bundle(), against=Model(trained_bundle("tiers", "logistic")))
 
 
+def test_the_summary_has_the_accuracy_at_the_given_policy(tmp_path):
+    (policy := tmp_path / "policy.toml").write_text("[cutoffs]\nmedium = 0.95\nhigh = 0.95\n")
+
+    found = validated(trained_bundle("tiers", "logistic"), policy=policy)
+
+    [line] = (it for it in repr(found).splitlines() if it.strip().startswith("Accuracy"))
+    assert line.split()[1] == f"{figure(found.metrics, 'accuracy'):.3f}"
+
+
 def test_the_models_own_book_is_no_independent_test():
     result = tierline.train(LATER, "status", "default", learner="logistic", progress=False)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from tierline.bundle.at_policy import evidence_at
 from tierline.bundle.contents import Bundle
 from tierline.decision import TIERS
 from tierline.policy.document import Policy, parse_policy
@@ -27,7 +28,7 @@ _METRICS = {
 
 def summarise(training: Measured, policy: Policy | None = None) -> str:
     bundle = training.bundle
-    evidence = bundle.evidence
+    evidence = evidence_at(bundle, policy)
     titles = TargetTerms.measured(bundle).metrics
     metrics = {titles[key]: evidence.metrics.get(key) for key in _METRICS[bundle.predictor.target]}
     metrics_shown = _METRICS[bundle.predictor.target]
